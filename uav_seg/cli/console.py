@@ -22,6 +22,10 @@ CrsOption = Annotated[
     str | None,
     typer.Option(metavar="CODE", help="Coordinate system of a file that states none, or a wrong one, as in EPSG:2994."),
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the jobs, as in tcp://127.0.0.1:8786."),
+]
 
 
 def report(result: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:

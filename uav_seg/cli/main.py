@@ -1,9 +1,10 @@
 """The `uav-seg` command. Commands import their work when they run, so that help is instant."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -25,6 +26,7 @@ from uav_seg.cli.sim import sim
 from uav_seg.cli.train import train
 from uav_seg.cli.view import view
 from uav_seg.errors import PlanningError, UavSegError
+from uav_seg.executors import reuse_freed_memory
 
 INTERRUPTED = 130
 
@@ -57,8 +59,8 @@ def uav_seg(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     _show_warnings()
-    if arguments is None and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no partial output is left
+    if arguments is None:
+        _own_the_process()
     try:
         status = typer.main.get_command(app).main(arguments, prog_name="uav-seg", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
@@ -79,6 +81,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if status == INTERRUPTED:
         note("interrupted")
     return status if isinstance(status, int) else 0
+
+
+def _own_the_process() -> None:
+    """What a program may do, and a library may not."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no partial output is left
+    reuse_freed_memory()
+    atexit.register(gc.freeze)  # or Python spends 0.3 s on taking Numba apart as it ends
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:
