@@ -28,7 +28,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.planning.trajectory import State
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.stack import STACKS, dds_environment, processes
 from uav_seg.sensing.messages import seconds
 from uav_seg.sim.drivers import LAYOUTS
@@ -85,7 +85,7 @@ class Drone(Listener):
         self._times = np.arange(COLUMNS, dtype=np.float32) * np.float32(SWEEP_S / COLUMNS)
         points = np.zeros((LASERS, COLUMNS), LAYOUTS["os1"])
         points["t"] = self._times * 1e9
-        self._cloud = bytearray(serialize_message(messages.cloud_message(points, messages.header(0, "base_link"))))
+        self._cloud = bytearray(serialize_message(build.cloud(points, build.header(0, "base_link"))))
         offset = self._cloud.index(points.nbytes.to_bytes(4, "little"), 100) + 4
         self._points = np.ndarray(points.shape, points.dtype, self._cloud, offset)
         self._stamp = np.ndarray(2, "<u4", self._cloud, 4)
@@ -98,7 +98,7 @@ class Drone(Listener):
 
     def _on_trajectory(self, data: bytes) -> None:
         self._trajectory_at = time.time()
-        self.trajectory = messages.read_trajectory(deserialize_message(data, MultiDOFJointTrajectory))
+        self.trajectory = read_trajectory(deserialize_message(data, MultiDOFJointTrajectory))
 
     def _on_scan_done(self, head: Header) -> None:
         sent_at = self._sent_at.pop(round(seconds(head.stamp) / TICK_S), np.inf)
@@ -115,7 +115,7 @@ class Drone(Listener):
             self.state = self.trajectory.sample(stamp) if self.trajectory else before
             self.flown_m += np.linalg.norm(self.state.position - before.position)
             pose = self.state.position, LEVEL, self.state.velocity, np.zeros(3)  # it sees all round, so need not turn
-            self.odometry.publish(messages.odometry_message(messages.header(stamp, "odom"), "base_link", *pose))
+            self.odometry.publish(build.odometry(build.header(stamp, "odom"), "base_link", *pose))
             if tick % TICKS_PER_SWEEP == 0:
                 self._send_cloud(tick - TICKS_PER_SWEEP)
 
@@ -159,7 +159,7 @@ def main() -> None:
         drone.fly(1.0)
         mapped, drone.sent, before = drone.count_mapped(), 0, np.array([usage(process) for process in running])
         ends = np.tile(drone.places[[-1, 0]], (options.seconds // 20 + 1, 1))
-        drone.waypoints.publish(messages.path_message(ends, messages.header(0, "odom")))
+        drone.waypoints.publish(build.path(ends, build.header(0, "odom")))
 
         print("| After, s | " + " | ".join(f"{row.executable}, MB" for row in table) + " | All, MB |")
         print("| --- " * (len(table) + 2) + "|")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from uav_seg.bags.serial import cloud_message, header
-from uav_seg.bags.writer import odometry_message, tf_message, write_bag
+from uav_seg.bags.serial import build
+from uav_seg.bags.writer import write_bag
 
 T0 = 1_760_000_000.0
 YARD = np.array(  # ground, a wall, a shed and a pillar
@@ -49,13 +49,17 @@ class Scripted:
         """(topic, message, time) in order."""
         (world, body), messages = frames or ("odom", "base_link"), []
         if static:
-            messages.append(("/tf_static", tf_message(header(T0, body), frame, self.offset, self.turn.as_quat()), T0))
+            messages.append(
+                ("/tf_static", build.tf(build.header(T0, body), frame, self.offset, self.turn.as_quat()), T0)
+            )
         for time in np.arange(scans * 5 + 1 if poses else 0) * 0.02:
-            (position, turn), head = self.body(time), header(T0 + time, world)
-            build = tf_message if poses == "tf" else odometry_message
-            messages.append((f"/{poses}", build(head, body, position, turn.as_quat()), T0 + time))
+            (position, turn), head = self.body(time), build.header(T0 + time, world)
+            kind = build.tf if poses == "tf" else build.odometry
+            messages.append((f"/{poses}", kind(head, body, position, turn.as_quat()), T0 + time))
         for start in np.arange(scans) * 0.1:
-            messages.append((topic, cloud_message(self.sweep(start), header(clock + start, frame)), T0 + start + 0.101))
+            messages.append(
+                (topic, build.cloud(self.sweep(start), build.header(clock + start, frame)), T0 + start + 0.101)
+            )
         return messages
 
     @staticmethod

@@ -7,13 +7,13 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from uav_seg.bags.reader import Bag
-from uav_seg.bags.serial import cloud_message, header
-from uav_seg.bags.writer import LEVEL, odometry_message, pose_message
+from uav_seg.bags.serial import build
 from uav_seg.cli.main import main
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud
 from uav_seg.io.trajectories import HEADER
 from uav_seg.replay.outputs import FILES
+from uav_seg.sensing.building import LEVEL
 from uav_seg.sim.drivers import LAYOUTS
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.recording import recording
@@ -139,7 +139,7 @@ def test_legs_missing_returns_and_any_intensity_leave_the_map_as_it_is(tmp_path,
             topic, old, time = messages[row - 3]
             messages[row - 3] = (
                 topic,
-                cloud_message(np.rec.fromarrays(columns, names="x,y,z,time,intensity"), old.header),
+                build.cloud(np.rec.fromarrays(columns, names="x,y,z,time,intensity"), old.header),
                 time,
             )
         maps.append(cells(play(rig.write(tmp_path / "a.mcap", messages))[0]))
@@ -160,7 +160,9 @@ def test_a_pose_stamped_topic_is_offered_and_used_when_named(tmp_path, scripted,
     messages = rig.messages(poses=None)
     for time in np.arange(31) * 0.02:
         position, turn = rig.body(time)
-        messages.append(("/pose", pose_message(header(rig.T0 + time, "map"), position, turn.as_quat()), rig.T0 + time))
+        messages.append(
+            ("/pose", build.pose(position, build.header(rig.T0 + time, "map"), turn.as_quat()), rig.T0 + time)
+        )
     path = rig.write(tmp_path / "a.mcap", messages)
     assert "/pose" in play(path)[0].inputs.notes[0]
     assert rig.off_surface(play(path, odometry="pose")[1][-1].scan.xyz).max() < 0.005
@@ -252,9 +254,9 @@ def test_the_real_scan_pair_with_its_pose_gives_one_map(data, tmp_path, scripted
     for position, xyzw in ((pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()), (np.zeros(3), LEVEL)):
         messages = []
         for time, xyz, at in ((1.0, target, (np.zeros(3), LEVEL)), (1.1, source, (position, xyzw))):
-            messages.append(("/odometry", odometry_message(header(time, "odom"), "lidar", *at), time))
+            messages.append(("/odometry", build.odometry(build.header(time, "odom"), "lidar", *at), time))
             points = np.rec.fromarrays(xyz.T, names="x,y,z")
-            messages.append(("/points", cloud_message(points, header(time, "lidar")), time))
+            messages.append(("/points", build.cloud(points, build.header(time, "lidar")), time))
         player, (first, second) = play(scripted.write(tmp_path / "pair.mcap", messages), ["auto"])
         near = (cKDTree(first.scan.xyz).query(second.scan.xyz[::10])[0] < 0.1).mean()
         shares.append((near, len(cells(player))))

@@ -18,7 +18,7 @@ from stand_ins import AUTOPILOTS, TICK_S
 from std_msgs.msg import Header
 from wall_bench import RAYS, Listener, ranges, started, wall_distance
 
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 from uav_seg.ros.stack import STACKS, processes
 from uav_seg.sensing.messages import seconds
 from uav_seg.sim.vehicle import Vehicle
@@ -122,7 +122,7 @@ class Slalom(Listener):
 
         def is_heard():
             if self.ticks % 50 == 0:
-                self.goal.publish(messages.pose_message(goal + self.odometry_shift, messages.header(0, "odom")))
+                self.goal.publish(build.pose(goal + self.odometry_shift, build.header(0, "odom")))
             return self.speed > 1.0
 
         self.fly_until(is_heard)
@@ -145,7 +145,7 @@ class Slalom(Listener):
     def tick(self, patient=True):
         self.ticks += 1
         self.vehicle.advance(self.time)
-        truth, autopilot, head = self.vehicle.truth, self.autopilot, messages.header(self.time, "odom")
+        truth, autopilot, head = self.vehicle.truth, self.autopilot, build.header(self.time, "odom")
         distance = min(float(wall_distance(truth.position, nearest_wall(truth.position[0]))), truth.position[2])
         self.least_distance_m, heard = min(self.least_distance_m, distance), autopilot.heard
         if self.fault != "cut the autopilot's mode":
@@ -154,7 +154,7 @@ class Slalom(Listener):
             autopilot.send_pose()
         if self.fault != "cut odometry" and self.ticks % 5 == 0:  # with each scan, as FAST-LIO's
             pose = truth.position + self.odometry_shift, truth.quaternion, truth.velocity, truth.angular_velocity
-            self.odometry.publish(messages.odometry_message(head, "base_link", *pose))
+            self.odometry.publish(build.odometry(head, "base_link", *pose))
         self.clock.publish(Clock(clock=head.stamp))
 
         if self._is_streaming and self.fault != f"kill {AUTOPILOT}":
@@ -172,7 +172,7 @@ class Slalom(Listener):
         rays = Rotation.from_quat(truth.quaternion).apply(FEWER_RAYS)
         distance = ranges(truth.position, rays, nearest_wall(truth.position[0] + 15.0))[:, None]
         points = (FEWER_RAYS * distance * (self.fault != "cover the LiDAR")).astype(np.float32).view(XYZ).ravel()
-        self.points.publish(messages.cloud_message(points, messages.header(self.time, "lidar")))
+        self.points.publish(build.cloud(points, build.header(self.time, "lidar")))
 
     def survive(self, name):
         """Makes one thing fail at full speed, waits for the outcome and its diagnostic, and then repairs it."""

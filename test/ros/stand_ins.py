@@ -8,7 +8,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profi
 from scipy.spatial.transform import Rotation
 
 from uav_seg.planning.trajectory import State
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 
 TICK_S = 0.02
 TIMEOUT_S = 0.5  # COM_OF_LOSS_T and GUID_TIMEOUT, as the guide to a first flight sets them
@@ -88,8 +88,8 @@ class MavrosPx4(Autopilot):
         position, velocity, attitude = self._estimate()
         position, velocity = ENU_TO_NED.apply([position, velocity], inverse=True)
         attitude = (ENU_TO_NED.inv() * attitude * FRD_TO_FLU).as_quat()
-        head = messages.header(self.time, "map")
-        self.poses.publish(messages.odometry_message(head, "base_link", position, attitude, velocity, np.zeros(3)))
+        head = build.header(self.time, "map")
+        self.poses.publish(build.odometry(head, "base_link", position, attitude, velocity, np.zeros(3)))
 
     def _on_target(self, target):
         self._on_life()

@@ -15,8 +15,8 @@ from sensor_msgs.msg import PointCloud2
 from wall_bench import LEVEL, START, Listener
 
 from uav_seg.errors import InputError
-from uav_seg.ros import messages
 from uav_seg.ros.doctor import listen
+from uav_seg.ros.messages import build
 from uav_seg.sensing.diagnosis import ERROR, diagnose
 from uav_seg.sensing.observations import Observations
 
@@ -33,9 +33,9 @@ def test_the_doctor_hears_a_best_effort_driver_and_finds_its_faults():
         def publish_while_it_listens():
             listening = doctor.submit(listen, seen, 1.0)
             while not listening.done():
-                head = messages.header(time.time(), "camera_init")
-                poses.publish(messages.odometry_message(head, "body", START, LEVEL, *np.zeros((2, 3))))
-                clouds.publish(messages.cloud_message(points, messages.header(time.monotonic(), "livox_frame")))
+                head = build.header(time.time(), "camera_init")
+                poses.publish(build.odometry(head, "body", START, LEVEL, *np.zeros((2, 3))))
+                clouds.publish(build.cloud(points, build.header(time.monotonic(), "livox_frame")))
                 drone.spin(listening.done, 0.05)
             listening.result()
 

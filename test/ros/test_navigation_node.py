@@ -14,8 +14,7 @@ from std_msgs.msg import Bool
 from uav_seg.errors import InputError
 from uav_seg.planning.navigator import Mode, Update
 from uav_seg.planning.trajectory import Trajectory
-from uav_seg.ros import messages
-from uav_seg.ros.messages import header
+from uav_seg.ros.messages import build
 from uav_seg.ros.navigation_node import NavigationNode
 from uav_seg.sensing.waiting import WAITING_CLOUDS
 
@@ -32,13 +31,11 @@ def node(ros):
 
 
 def pose(node, stamp):
-    node._on_odometry(messages.odometry_message(header(stamp, "odom"), "base_link", HERE, LEVEL, *STILL))
+    node._on_odometry(build.odometry(build.header(stamp, "odom"), "base_link", HERE, LEVEL, *STILL))
 
 
 def cloud(node, stamp):
-    node._on_cloud(
-        messages.cloud_message(np.rec.fromarrays(np.full((3, 1), 5.0), names="x,y,z"), header(stamp, "odom"))
-    )
+    node._on_cloud(build.cloud(np.rec.fromarrays(np.full((3, 1), 5.0), names="x,y,z"), build.header(stamp, "odom")))
 
 
 def scan(node, stamp, clock=None):
@@ -49,7 +46,7 @@ def scan(node, stamp, clock=None):
 
 
 def goal(node, frame, *points, **options):
-    node._on_goal(header(0, frame), [messages.pose_message(point, header(0, "")) for point in points], **options)
+    node._on_goal(build.header(0, frame), [build.pose(point, build.header(0, "")) for point in points], **options)
 
 
 def missions(node):
@@ -125,7 +122,7 @@ def test_a_goal_waits_for_its_frame_but_not_for_ever(node, late_s, expected):
     goal(node, "map", (5, 0, 3))
     for second in range(late_s):
         scan(node, 100.0 + second)
-    node._on_transforms(messages.tf_message(header(0, "map"), "odom", np.array([10.0, 0, 0]), LEVEL), static=True)
+    node._on_transforms(build.tf(build.header(0, "map"), "odom", np.array([10.0, 0, 0]), LEVEL), static=True)
     scan(node, 100.0 + late_s)
     assert missions(node) == expected
 
@@ -138,7 +135,7 @@ def test_only_sound_labels_reach_the_map(node, frame, label, height, used):
     points = np.rec.fromarrays(
         [[1.0], [1.0], [float(height)], np.uint8([label]), [0.9]], names="x,y,z,label,confidence"
     )
-    node._on_labels(messages.cloud_message(points, header(100.0, frame)))
+    node._on_labels(build.cloud(points, build.header(100.0, frame)))
     scan(node, 100.0)
     assert (node._pipeline.add_labels.call_count, len(stamps(node))) == (used, 1)
 

@@ -17,7 +17,7 @@ from wall_bench import GOAL, LEVEL, PATIENCE_S, Bench, Listener, started
 
 from uav_seg.io.clouds import read_cloud
 from uav_seg.io.pointcloud2 import decode, positions
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 from uav_seg.ros.stack import STACKS, Process, processes
 
 pytestmark = pytest.mark.usefixtures("ros")
@@ -40,7 +40,7 @@ def test_the_drone_stack_flies_round_a_wall_and_outlives_bad_input():
             (bench.odometry, bad_pose, "odometry: a position"),
             (bench.tf, TFMessage(transforms=[TransformStamped()]), "/tf: "),
             (bench.goal, bad_goal, "goal_pose: "),
-            (bench.goal, messages.pose_message(np.zeros(3), messages.header(0, "moon")), "'moon'"),
+            (bench.goal, build.pose(np.zeros(3), build.header(0, "moon")), "'moon'"),
         ]:
             bench.until(is_reported(report), lambda: (publisher.publish(message), bench.step()))  # noqa: B023
 
@@ -66,7 +66,7 @@ def test_two_lidars_and_the_services(tmp_path):
         post = np.rec.fromarrays([np.full(60, -8.0), np.full(60, 3.0), np.linspace(2, 4, 60)], names="x,y,z")
 
         def step():
-            rear.publish(messages.cloud_message(post, messages.header(bench.time, "odom")))
+            rear.publish(build.cloud(post, build.header(bench.time, "odom")))
             bench.step()
 
         services = "cancel", "start_waypoints", "reset_map", "save_map", "load_map"
@@ -114,14 +114,14 @@ def test_absurd_numbers_end_no_node():
         labels = bench.node.create_publisher(PointCloud2, "segmented_points", 1)
         bench.until(lambda: all(bench.says(node, "ready") == "true" for node in nodes))
         for _ in range(25):
-            head = messages.header(bench.time + 0.01, "odom")
+            head = build.header(bench.time + 0.01, "odom")
             columns = [*numbers(3, 2), np.uint8([5, 6]), np.ones(2), numbers(2)]
-            points = messages.cloud_message(np.rec.fromarrays(columns, names="x,y,z,label,confidence,time"), head)
-            odometry = messages.odometry_message(head, "base_link", numbers(3), LEVEL, np.zeros(3), np.zeros(3))
+            points = build.cloud(np.rec.fromarrays(columns, names="x,y,z,label,confidence,time"), head)
+            odometry = build.odometry(head, "base_link", numbers(3), LEVEL, np.zeros(3), np.zeros(3))
             odometry.twist.twist.linear.x = float(numbers())
-            bench.goal.publish(messages.pose_message(numbers(3), head))
+            bench.goal.publish(build.pose(numbers(3), head))
             bench.odometry.publish(odometry)
-            bench.tf.publish(messages.tf_message(messages.header(bench.time, "map"), "odom", numbers(3), LEVEL))
+            bench.tf.publish(build.tf(build.header(bench.time, "map"), "odom", numbers(3), LEVEL))
             labels.publish(points)
             bench.points.publish(points)
             bench.spin(lambda: False, 0.05)

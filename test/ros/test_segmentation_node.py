@@ -13,7 +13,7 @@ from rclpy.parameter import Parameter
 
 from uav_seg import models
 from uav_seg.cloud.scan import Scan
-from uav_seg.ros import messages
+from uav_seg.ros.messages import read_labels
 from uav_seg.ros.node import OK, WARN
 from uav_seg.ros.segmentation_node import SegmentationNode
 
@@ -41,7 +41,7 @@ def labels_after_a_scan(node, stamp):
     node._output.reset_mock()
     node.process(Scan(stamp, FIELD, np.zeros(3), np.eye(3)), np.eye(4))
     node._job.result()
-    return [messages.read_labels(call.args[0], "odom")[1] for call in node._output.publish.call_args_list]
+    return [read_labels(call.args[0], "odom")[1] for call in node._output.publish.call_args_list]
 
 
 @pytest.mark.parametrize("model", [*(file.stem for file in WEIGHTS), pytest.param(str(WEIGHTS[0]), id="a file")])

@@ -24,7 +24,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from uav_seg.cloud.classes import Label
 from uav_seg.io.pointcloud2 import decode, positions
 from uav_seg.planning.trajectory import State
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import LATCHED
 from uav_seg.sensing.messages import seconds
 
@@ -117,8 +117,8 @@ class Bench(Listener):
         self.points = publisher(PointCloud2, points, qos_profile_sensor_data if as_driver else 1)
         self.odometry, self.tf = publisher(Odometry, "odometry", 10), publisher(TFMessage, "/tf", 10)
         self.goal, self.clock = publisher(PoseStamped, "goal_pose", 10), publisher(Clock, "/clock", 1)
-        fixed = messages.tf_message(messages.header(0, "base_link"), "lidar", MOUNT, UPSIDE_DOWN.as_quat())
-        fixed.transforms += messages.tf_message(messages.header(0, "map"), "odom", MAP_TO_ODOM, LEVEL).transforms
+        fixed = build.tf(build.header(0, "base_link"), "lidar", MOUNT, UPSIDE_DOWN.as_quat())
+        fixed.transforms += build.tf(build.header(0, "map"), "odom", MAP_TO_ODOM, LEVEL).transforms
         self.tf_static = publisher(TFMessage, "/tf_static", LATCHED)
         self.tf_static.publish(fixed)
         outputs = {"trajectory": MultiDOFJointTrajectory, "path": Path, "scan_done": Header}
@@ -131,29 +131,25 @@ class Bench(Listener):
         # A goal that comes before its frame is flown, but leaves an error on /diagnostics.
         self.until(lambda: self.tf_static.get_subscription_count() and self.tf_static.wait_for_all_acked(Duration()))
         position, frame = (GOAL, "odom") if self.as_driver else (GOAL + MAP_TO_ODOM, "map")
-        self.goal.publish(messages.pose_message(position, messages.header(0, frame)))
+        self.goal.publish(build.pose(position, build.header(0, frame)))
 
     def step(self, cloud_clock_error=0.0):
         self.time += 0.1
         if self.heard["trajectory"]:
-            self.state = messages.read_trajectory(self.heard["trajectory"][-1]).sample(self.time)
+            self.state = read_trajectory(self.heard["trajectory"][-1]).sample(self.time)
         position, turn = self.state.position, Rotation.from_euler("z", self.state.yaw)
         self.flown.append(position)
-        head, origin, rays = messages.header(self.time, "odom"), position + MOUNT, (turn * UPSIDE_DOWN).apply(RAYS)
+        head, origin, rays = build.header(self.time, "odom"), position + MOUNT, (turn * UPSIDE_DOWN).apply(RAYS)
         distance = ranges(origin, rays)[:, None]
         self.clock.publish(Clock(clock=head.stamp))
         if self.as_driver:
-            self.odometry.publish(
-                messages.odometry_message(head, "base_link", position, turn.as_quat(), *np.zeros((2, 3)))
-            )
+            self.odometry.publish(build.odometry(head, "base_link", position, turn.as_quat(), *np.zeros((2, 3))))
         else:
-            self.tf.publish(messages.tf_message(head, "base_link", position, turn.as_quat()))
+            self.tf.publish(build.tf(head, "base_link", position, turn.as_quat()))
         points = np.zeros(len(RAYS), LAYOUT)
         points["x"], points["y"], points["z"] = (RAYS * distance if self.as_driver else origin + rays * distance).T
         stamp, answers = self.time + cloud_clock_error, self.heard["scan_done"]
-        self.points.publish(
-            messages.cloud_message(points, messages.header(stamp, "lidar" if self.as_driver else "odom"))
-        )
+        self.points.publish(build.cloud(points, build.header(stamp, "lidar" if self.as_driver else "odom")))
         self.spin(lambda: answers and abs(seconds(answers[-1].stamp) - stamp) < 1e-3, 2.0)
 
     def fly_round_the_wall(self):
@@ -169,7 +165,7 @@ class Bench(Listener):
         assert np.linalg.norm(flown[-1] - GOAL) < 0.5, self.status
         assert np.abs(flown[:, 1]).max() > WALL[1, 1] + 1.0
         for message in self.heard["trajectory"]:
-            trajectory = messages.read_trajectory(message)
+            trajectory = read_trajectory(message)
             assert message.header.frame_id == "odom"
             assert min(wall_distance(trajectory.position).min(), trajectory.position[:, 2].min()) >= 1.0
             assert np.linalg.norm(trajectory.velocity, axis=1).max() <= 8.0 + 1e-6

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from uav_seg.bags.serial import cloud_message, header
-from uav_seg.bags.writer import odometry_message, tf_message
+from uav_seg.bags.serial import build
 from uav_seg.errors import InputError
 from uav_seg.sensing.locator import Frames, Locator
 from uav_seg.sensing.messages import RawCloud
@@ -22,26 +21,28 @@ def body(time):
 
 def odometry(time, twist=VELOCITY, shift=0.0):
     position, turn = body(time)
-    return odometry_message(header(T0 + time, "odom"), "base_link", position + shift, turn.as_quat(), twist)
+    return build.odometry(build.header(T0 + time, "odom"), "base_link", position + shift, turn.as_quat(), twist)
 
 
 def flown(source="odometry", twist=VELOCITY, **frames):
     """A second of flight at 8 m/s and 90 degrees a second."""
     locator = Locator(Frames(**frames))
-    locator.add_transforms(tf_message(header(0, "/base_link"), "/lidar", MOUNT, UPSIDE_DOWN.as_quat()), static=True)
-    locator.add_transforms(tf_message(header(T0 - 5, "map"), "odom", MAP_SHIFT, LEVEL), static=False)
+    locator.add_transforms(build.tf(build.header(0, "/base_link"), "/lidar", MOUNT, UPSIDE_DOWN.as_quat()), static=True)
+    locator.add_transforms(build.tf(build.header(T0 - 5, "map"), "odom", MAP_SHIFT, LEVEL), static=False)
     for time in np.linspace(0, 1, 51):
         position, turn = body(time)
         if source == "odometry":
             locator.add_odometry(odometry(time, twist))
         else:
-            locator.add_transforms(tf_message(header(T0 + time, "odom"), "base_link", position, turn.as_quat()), False)
+            locator.add_transforms(
+                build.tf(build.header(T0 + time, "odom"), "base_link", position, turn.as_quat()), False
+            )
     return locator
 
 
 def cloud(frame, xyz, stamp=T0 + 0.8, **more):
     points = np.rec.fromarrays([*np.transpose(xyz), *more.values()], names=["x", "y", "z", *more])
-    return RawCloud.from_message(cloud_message(points, header(stamp, frame)))
+    return RawCloud.from_message(build.cloud(points, build.header(stamp, frame)))
 
 
 def in_body(point, time):
@@ -140,7 +141,9 @@ def test_a_stale_cloud_is_refused_although_its_poses_are_still_there():
 
 def test_a_mount_stands_in_for_a_missing_transform_but_never_for_a_world_frame():
     locator = flown(mount=(*MOUNT, 180, 20, 0))
-    locator.add_transforms(tf_message(header(0, "housing"), "livox", np.ones(3), UPSIDE_DOWN.as_quat()), static=True)
+    locator.add_transforms(
+        build.tf(build.header(0, "housing"), "livox", np.ones(3), UPSIDE_DOWN.as_quat()), static=True
+    )
     xyz = UPSIDE_DOWN.inv().apply(in_body(WORLD, 0.8) - MOUNT)
     assert np.abs(locator.place(cloud("livox", xyz), 0.4)[0].xyz - WORLD).max() < 0.01
     with pytest.raises(InputError, match="camera_init"):
@@ -149,7 +152,7 @@ def test_a_mount_stands_in_for_a_missing_transform_but_never_for_a_world_frame()
 
 def test_a_mounting_that_is_seldom_repeated_on_tf_holds_between_times():
     locator = flown()
-    locator.add_transforms(tf_message(header(T0, "base_link"), "slow", MOUNT, LEVEL), static=False)
+    locator.add_transforms(build.tf(build.header(T0, "base_link"), "slow", MOUNT, LEVEL), static=False)
     assert np.abs(locator.place(cloud("slow", in_body(WORLD, 0.8) - MOUNT), 0.4)[0].xyz - WORLD).max() < 0.01
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from uav_seg.bags.reader import Bag, Message
-from uav_seg.bags.serial import header, serialise, standard_type
-from uav_seg.bags.writer import LEVEL, ZERO, odometry_message
+from uav_seg.bags.serial import build, serialise, standard_type
 from uav_seg.cloud.transforms import FrameTree
 from uav_seg.errors import InputError
 from uav_seg.io.settings import validate_settings
+from uav_seg.sensing.building import LEVEL, ZERO
 from uav_seg.sensing.locator import Frames, Locator, mount_matrix
 from uav_seg.sensing.messages import (
     CLOUD,
@@ -64,12 +64,12 @@ class Inputs:
             cloud = RawCloud.from_message(message.decoded())
             turn = Rotation.from_matrix(self.still_pose[:3, :3]).as_quat()
             for stamp in sorted({cloud.stamp, cloud.end}):
-                head = header(stamp, self.frames.odometry)
-                pose = odometry_message(head, self.frames.body, self.still_pose[:3, 3], turn)
+                head = build.header(stamp, self.frames.odometry)
+                pose = build.odometry(head, self.frames.body, self.still_pose[:3, 3], turn)
                 yield Message(STILL, ODOMETRY, message.time, serialise(pose))
         elif message.type == POSE and message.topic == self.odometry:
             pose = message.decoded()
-            odometry = odometry_message(pose.header, self.frames.body, ZERO, LEVEL)
+            odometry = build.odometry(pose.header, self.frames.body, ZERO, LEVEL)
             odometry.pose.pose = pose.pose
             message = Message(message.topic, ODOMETRY, message.time, serialise(odometry))
         yield message

@@ -1,8 +1,7 @@
 """Messages to and from bytes. The standard types are built in, so a bag's own definitions are never needed or run."""
 
 import struct
-from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from rosbags.typesys.store import Typestore
 
 from uav_seg.bags.storage import CDR, ROS1, Stream
 from uav_seg.errors import InputError
-from uav_seg.io import pointcloud2
+from uav_seg.sensing.building import Builder
 from uav_seg.sensing.messages import CLOUD, TRANSFORMS, is_livox
 
 _LIVOX_POINT = np.dtype(
@@ -24,23 +23,7 @@ def types() -> Typestore:
     return get_typestore(Stores.ROS2_JAZZY)
 
 
-def make(type_name: str, *values: Any, **fields: Any) -> Any:
-    """A message, as in make("geometry_msgs/Point", 1.0, 2.0, 3.0)."""
-    return types().types[type_name.replace("/", "/msg/")](*values, **fields)
-
-
-def header(stamp: float, frame: str) -> Any:
-    sec = int(stamp // 1)
-    carry, nanosec = divmod(round((stamp - sec) * 1e9), 10**9)
-    return make("std_msgs/Header", make("builtin_interfaces/Time", sec + carry, nanosec), frame)
-
-
-def cloud_message(points: np.ndarray, head: Any) -> Any:
-    """Any structured array, in its own layout."""
-    packed = pointcloud2.encode(points)
-    fields = [make("sensor_msgs/PointField", **asdict(field)) for field in packed.fields]
-    values = vars(packed) | {"fields": fields, "data": np.frombuffer(packed.data, np.uint8)}
-    return make("sensor_msgs/PointCloud2", header=head, is_dense=False, **values)
+build = Builder(lambda name: types().types[name.replace("/", "/msg/")], partial(np.frombuffer, dtype=np.uint8))
 
 
 def serialise(message: Any) -> bytes:
@@ -81,4 +64,5 @@ def _livox_cloud(data: bytes, aligned: bool) -> Any:
     place += (4 - place) % 8 if aligned else 0
     (count,) = struct.unpack_from("<I", data, place + 16)
     points = np.ndarray(count, _LIVOX_POINT, data, place + 20, (_LIVOX_POINT.itemsize + aligned,))
-    return cloud_message(points, make("std_msgs/Header", make("builtin_interfaces/Time", sec, nanosec), frame))
+    stamp = build.class_of("builtin_interfaces/Time")(sec=sec, nanosec=nanosec)
+    return build.cloud(points, build.class_of("std_msgs/Header")(stamp=stamp, frame_id=frame))

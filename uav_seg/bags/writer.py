@@ -1,4 +1,4 @@
-"""Writing a bag, and the messages that go into one."""
+"""Writing a bag."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,22 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from rosbags import interfaces, rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
-from scipy.spatial.transform import Rotation
 
-from uav_seg.bags.serial import header, make, serialise, types
+from uav_seg.bags.serial import serialise, types
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
-from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sensing.messages import TRANSFORMS, is_static
 
 Write = Callable[[str, Any, float], None]  # topic, message, time of recording
 
 SUFFIXES = (".mcap", ".db3", ".bag")
-LEVEL, ZERO = np.array([0.0, 0.0, 0.0, 1.0]), np.zeros(3)
 _NEVER = interfaces.QosTime(0, 0)
 _LATCHED = interfaces.Qos(
     interfaces.QosHistory.KEEP_LAST,
@@ -89,49 +85,3 @@ def _ros1_types() -> Typestore:
     store = get_typestore(Stores.ROS1_NOETIC)
     store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
     return store
-
-
-def pose_message(head: Any, position: np.ndarray, xyzw: np.ndarray = LEVEL) -> Any:
-    pose = make("geometry_msgs/Pose", make("geometry_msgs/Point", *position), make("geometry_msgs/Quaternion", *xyzw))
-    return make("geometry_msgs/PoseStamped", head, pose)
-
-
-def path_message(head: Any, route: np.ndarray) -> Any:
-    return make("nav_msgs/Path", head, [pose_message(head, position) for position in route])
-
-
-def odometry_message(head: Any, child: str, position: np.ndarray, xyzw: np.ndarray, velocity: np.ndarray = ZERO) -> Any:
-    """`velocity` is in the header's frame."""
-    pose = make("geometry_msgs/PoseWithCovariance", pose_message(head, position, xyzw).pose, np.zeros(36))
-    twist = _twist(Rotation.from_quat(xyzw).inv().as_matrix() @ velocity if velocity.any() else ZERO)
-    return make("nav_msgs/Odometry", head, child, pose, make("geometry_msgs/TwistWithCovariance", twist, np.zeros(36)))
-
-
-def tf_message(head: Any, child: str, position: np.ndarray, xyzw: np.ndarray) -> Any:
-    return make("tf2_msgs/TFMessage", [make("geometry_msgs/TransformStamped", head, child, _transform(position, xyzw))])
-
-
-def trajectory_message(trajectory: Trajectory, frame: str, body_frame: str) -> Any:
-    turns = Rotation.from_rotvec(trajectory.yaw[:, None] * (0, 0, 1)).as_quat()
-    yaw_rates = np.diff(trajectory.yaw, append=trajectory.yaw[-1]) / STEP_S
-    points = [
-        make(
-            "trajectory_msgs/MultiDOFJointTrajectoryPoint",
-            [_transform(trajectory.position[row], turns[row])],
-            [_twist(trajectory.velocity[row], yaw_rates[row])],
-            [_twist(trajectory.acceleration[row])],
-            make("builtin_interfaces/Duration", *divmod(round(row * STEP_S * 1e9), 10**9)),
-        )
-        for row in range(len(turns))
-    ]
-    return make("trajectory_msgs/MultiDOFJointTrajectory", header(trajectory.start_time, frame), [body_frame], points)
-
-
-def _transform(position: np.ndarray, xyzw: np.ndarray) -> Any:
-    translation, rotation = make("geometry_msgs/Vector3", *position), make("geometry_msgs/Quaternion", *xyzw)
-    return make("geometry_msgs/Transform", translation, rotation)
-
-
-def _twist(linear: np.ndarray, yaw_rate: float = 0.0) -> Any:
-    angular = make("geometry_msgs/Vector3", 0.0, 0.0, yaw_rate)
-    return make("geometry_msgs/Twist", make("geometry_msgs/Vector3", *linear), angular)

@@ -10,14 +10,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from uav_seg.bags import writer
-from uav_seg.bags.serial import cloud_message, header
+from uav_seg.bags.serial import build
+from uav_seg.bags.writer import Write, write_bag
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
 from uav_seg.io.clouds import write_cloud
-from uav_seg.io.pointcloud2 import labelled_points
 from uav_seg.io.trajectories import HEADER, write_trajectory
 from uav_seg.mapping.saved_map import save_map
 from uav_seg.picture import draw
@@ -33,7 +32,7 @@ class Outputs:
     def __init__(self, stack: ExitStack, folder: Path, player: Player, record: Path | None) -> None:
         """The files take their names when `stack` closes without an error."""
         self._stack, self._folder, self._player = stack, folder, player
-        self._write = stack.enter_context(writer.write_bag(record)) if record else None
+        self._write = stack.enter_context(write_bag(record)) if record else None
         self._scans = csv.writer(self._open("scans.csv"))
         self._scans.writerow(["stamp", "lidar", "points", "x", "y", "z", "latency_ms", "mode", "reason"])
         self._trajectories = self._open("trajectories.csv")
@@ -114,18 +113,18 @@ class Outputs:
         else:  # an earlier run's would pass for this one's
             (self._folder / "trajectory.csv").unlink(missing_ok=True)
 
-    def _record(self, write: writer.Write, step: Step) -> None:
+    def _record(self, write: Write, step: Step) -> None:
         locator, update, time = self._player.locator, step.update, step.recorded
-        head = header(step.scan.stamp, locator.odometry_frame)
+        head = build.header(step.scan.stamp, locator.odometry_frame)
         if update.trajectory is not None:
-            write("/trajectory", writer.trajectory_message(update.trajectory, head.frame_id, locator.body_frame), time)
+            write("/trajectory", build.trajectory(update.trajectory, head.frame_id, locator.body_frame), time)
         if labelled := step.labelled:
-            points = labelled_points(labelled.xyz, labelled.labels, confidence=labelled.confidence)
-            write("/segmented_points", cloud_message(points, head), time)
+            cloud = build.labelled_cloud(labelled.xyz, labelled.labels, head, confidence=labelled.confidence)
+            write("/segmented_points", cloud, time)
         if abs(step.scan.stamp - self._displayed) >= DISPLAY_PERIOD_S:
             self._displayed = step.scan.stamp
-            write("/occupancy", cloud_message(labelled_points(*self._player.pipeline.map.occupied()), head), time)
-            write("/path", writer.path_message(head, np.empty((0, 3)) if update.route is None else update.route), time)
+            write("/occupancy", build.labelled_cloud(*self._player.pipeline.map.occupied(), head), time)
+            write("/path", build.path(update.route, head), time)
 
     def _staged(self, name: str) -> Path:
         return self._stack.enter_context(atomic_path(self._folder / name))

@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from uav_seg.autopilot import protocols
 from uav_seg.autopilot.follower import Follower, Order
 from uav_seg.errors import InputError
-from uav_seg.ros.messages import header
+from uav_seg.ros.messages import build
 from uav_seg.ros.node import NEWEST, StackNode
 from uav_seg.sensing.messages import seconds
 
@@ -39,7 +39,7 @@ class MavrosLink:
         vectors = order.setpoint.position, order.setpoint.velocity, order.setpoint.acceleration
         position, velocity, acceleration = (dict(zip("xyz", vector.tolist(), strict=True)) for vector in vectors)
         target = self._types.PositionTarget(
-            header=header(self._node.now(), "map"),
+            header=build.header(self._node.now(), "map"),
             coordinate_frame=protocols.FRAME_LOCAL_NED,
             type_mask=protocols.USE_EVERY_FIELD,
             position=Point(**position),

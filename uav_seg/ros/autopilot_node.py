@@ -10,8 +10,8 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.autopilot.follower import PERIOD_S, Follower, Order, Phase
 from uav_seg.errors import InputError
-from uav_seg.ros import messages
 from uav_seg.ros.autopilot_links import LINKS
+from uav_seg.ros.messages import read_trajectory
 from uav_seg.ros.node import ERROR, OK, WARN, run
 from uav_seg.ros.pose_node import PoseNode
 from uav_seg.sensing.messages import frame_name
@@ -49,7 +49,7 @@ class AutopilotNode(PoseNode):
         frame = self.locator.odometry_frame
         if self.locator.poses and frame_name(message.header.frame_id) != frame:
             raise InputError(f"a trajectory must be in '{frame}', not '{message.header.frame_id}'")
-        self._follower.offer(messages.read_trajectory(message))
+        self._follower.offer(read_trajectory(message))
 
     def _on_scan_done(self, _: Header) -> None:
         self._planned_at = self.now()

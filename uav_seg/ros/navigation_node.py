@@ -21,8 +21,8 @@ from uav_seg.mapping.prior import SURVEY_FRAME, Prior, PriorSettings, load_prior
 from uav_seg.mapping.saved_map import save_map
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.navigator import Mode, Update
-from uav_seg.ros import messages
 from uav_seg.ros.goals import Goal
+from uav_seg.ros.messages import build, read_labels
 from uav_seg.ros.node import ERROR, OK, WARN, run
 from uav_seg.ros.scan_node import ScanNode
 from uav_seg.sensing.messages import RawCloud
@@ -83,7 +83,7 @@ class NavigationNode(ScanNode):
                 self._step(self._pipeline, scan)
 
     def finish(self, cloud: RawCloud) -> None:
-        self._scan_done.publish(messages.header(cloud.stamp, cloud.frame))
+        self._scan_done.publish(build.header(cloud.stamp, cloud.frame))
 
     def _step(self, pipeline: Pipeline, scan: Scan) -> None:
         with self.inputs:
@@ -96,7 +96,7 @@ class NavigationNode(ScanNode):
             self._is_handed_over = False
         update = pipeline.step(scan, state, now)
         if update.trajectory is not None:
-            self._trajectory.publish(messages.trajectory_message(update.trajectory, frame, self.locator.body_frame))
+            self._trajectory.publish(build.trajectory(update.trajectory, frame, self.locator.body_frame))
             self._rests_at = update.trajectory.start_time + update.trajectory.duration_s
         if update.mode != self._update.mode:
             self.get_logger().info(_describe(update))
@@ -107,7 +107,7 @@ class NavigationNode(ScanNode):
         self._warnings = [warning for warning in (clock_warning, self._label_warning(now)) if warning]
         if abs(now - self._displayed) >= DISPLAY_PERIOD_S:
             self._displayed = now
-            self._display(pipeline, messages.header(scan.stamp, frame))
+            self._display(pipeline, build.header(scan.stamp, frame))
 
     def cancel(self) -> str:
         self._set_goal(Goal("", np.empty((0, 3))))
@@ -181,7 +181,7 @@ class NavigationNode(ScanNode):
         with self.inputs:
             message, self._labels = self._labels, None
         if message is not None:
-            pipeline.add_labels(*messages.read_labels(message, self.locator.odometry_frame))
+            pipeline.add_labels(*read_labels(message, self.locator.odometry_frame))
             self._labelled_at = now
 
     def _label_warning(self, now: float) -> str:
@@ -193,10 +193,9 @@ class NavigationNode(ScanNode):
 
     def _display(self, pipeline: Pipeline, head: Header) -> None:
         if self._occupancy.get_subscription_count():
-            self._occupancy.publish(messages.labelled_cloud(*pipeline.map.occupied(), head))
+            self._occupancy.publish(build.labelled_cloud(*pipeline.map.occupied(), head))
         if self._path.get_subscription_count():
-            route = self._update.route
-            self._path.publish(messages.path_message(np.empty((0, 3)) if route is None else route, head))
+            self._path.publish(build.path(self._update.route, head))
 
     def progress(self) -> tuple[bytes, str, dict[str, Any]]:
         update, fault = self._update, self._pipeline and self._pipeline.map.fault

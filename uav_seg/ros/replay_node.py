@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from uav_seg.bags.inputs import choose_inputs
 from uav_seg.bags.reader import Bag, Message
 from uav_seg.errors import InputError
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 from uav_seg.ros.node import OK, WARN, run
 from uav_seg.ros.source_node import SourceNode
 from uav_seg.ros.topics import cloud_topic
@@ -83,14 +83,14 @@ class ReplayNode(SourceNode):
     def _publish_pose(self) -> None:
         """The pose on /tf, as odometry, which tells the other nodes the frames that were found in the bag."""
         poses, frames = self._locator.poses, self._inputs.frames
-        head, pose = messages.header(poses.newest, frames.odometry), _split(poses.at(poses.newest)[0])
-        self.odometry.publish(messages.odometry_message(head, frames.body, *pose, *np.zeros((2, 3))))
+        head, pose = build.header(poses.newest, frames.odometry), _split(poses.at(poses.newest)[0])
+        self.odometry.publish(build.odometry(head, frames.body, *pose))
 
     def _publish_assumed_mount(self, frame: str) -> None:
         """A bag with no mounting has the LiDAR taken for the body, which the other nodes would never do."""
         root = self._locator.tree.ancestry(frame)[-1]
         pose = _split(self._locator.tree.lookup(frame, root))
-        self.tf_static.publish(messages.tf_message(messages.header(0, self._inputs.frames.body), root, *pose))
+        self.tf_static.publish(build.tf(build.header(0, self._inputs.frames.body), root, *pose))
 
     def _remapped(self, topic: str) -> str | None:
         name = self.resolve_topic_name(topic)

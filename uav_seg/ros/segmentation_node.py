@@ -13,7 +13,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from uav_seg.cloud.scan import Scan
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 from uav_seg.ros.node import OK, WARN, run
 from uav_seg.ros.scan_node import ScanNode
 from uav_seg.segmentation.recent import RecentPoints
@@ -70,7 +70,7 @@ class SegmentationNode(ScanNode):
         due = abs(scan.stamp - self._started) >= self.settings.segmentation.period_s
         if due and (self._job is None or self._job.done()):
             self._started = scan.stamp
-            head = messages.header(scan.stamp, self.locator.odometry_frame)
+            head = build.header(scan.stamp, self.locator.odometry_frame)
             self._job = self._network.submit(
                 self.guard("segmentation")(self._on_a_working_device), lambda: self._segment(head)
             )
@@ -78,7 +78,7 @@ class SegmentationNode(ScanNode):
     def _segment(self, head: Header) -> None:
         started, xyz = time.monotonic(), self._points.xyz()
         result = self._segmenter.segment(xyz)
-        self._output.publish(messages.labelled_cloud(xyz, result.labels, head, confidence=result.confidence))
+        self._output.publish(build.labelled_cloud(xyz, result.labels, head, confidence=result.confidence))
         self._last = {"segmented_points": len(xyz), "segmentation_ms": 1e3 * (time.monotonic() - started)}
 
     def progress(self) -> tuple[bytes, str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.planning.trajectory import Trajectory
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import ERROR, OK, WARN, as_text, run
 from uav_seg.ros.source_node import SourceNode
 from uav_seg.sim.drivers import driver_points
@@ -51,7 +51,7 @@ class SimNode(SourceNode):
         drone, progress = self.make_drone(world), Progress(world.goal)
         self.judge = Judge(drone.world, self.settings.drone.radius_m)
         mount = drone.mount[:3, 3], Rotation.from_matrix(drone.mount[:3, :3]).as_quat()
-        self.tf_static.publish(messages.tf_message(messages.header(0.0, frames.body), self._lidar_frame, *mount))
+        self.tf_static.publish(build.tf(build.header(0.0, frames.body), self._lidar_frame, *mount))
         while not self.stopping:
             due = time.monotonic() + drone.lidar.period_s
             if self._received is not None:
@@ -61,7 +61,7 @@ class SimNode(SourceNode):
 
             self.judge.watch([pose.stamp for pose in frame.odometry], frame.true_positions)
             if not self._goal_sent and self._stack_is_ready():
-                self._goal.publish(messages.pose_message(world.goal, messages.header(drone.time, frames.odometry)))
+                self._goal.publish(build.pose(world.goal, build.header(drone.time, frames.odometry)))
                 self._goal_sent = True
             if self.outcome is None:
                 self._score(progress, frame)
@@ -74,12 +74,12 @@ class SimNode(SourceNode):
         """Returns the cloud's stamp."""
         frames = self.settings.frames
         for pose in frame.odometry:
-            head, motion = messages.header(pose.stamp, frames.odometry), (pose.velocity, pose.angular_velocity)
-            self.odometry.publish(messages.odometry_message(head, frames.body, pose.position, pose.quaternion, *motion))
-        self.tf.publish(messages.tf_message(head, frames.body, pose.position, pose.quaternion))
+            head, motion = build.header(pose.stamp, frames.odometry), (pose.velocity, pose.angular_velocity)
+            self.odometry.publish(build.odometry(head, frames.body, pose.position, pose.quaternion, *motion))
+        self.tf.publish(build.tf(head, frames.body, pose.position, pose.quaternion))
         self.set_time(pose.stamp)
         points, stamp = self.points(frame)
-        self.clouds[0].publish(messages.cloud_message(points, messages.header(stamp, self._lidar_frame)))
+        self.clouds[0].publish(build.cloud(points, build.header(stamp, self._lidar_frame)))
         return stamp
 
     def _stack_is_ready(self) -> bool:
@@ -112,7 +112,7 @@ class SimNode(SourceNode):
         return (OK, "flying", self.values) if self._goal_sent else (WARN, "waiting for the other nodes", self.values)
 
     def _on_trajectory(self, message: MultiDOFJointTrajectory) -> None:
-        self._received = messages.read_trajectory(message)
+        self._received = read_trajectory(message)
 
     def _on_labels(self, message: PointCloud2) -> None:
         self._labels_heard = True

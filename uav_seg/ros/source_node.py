@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from uav_seg.ros import messages
+from uav_seg.ros.messages import build
 from uav_seg.ros.node import LATCHED, StackNode
 from uav_seg.ros.topics import cloud_topic
 from uav_seg.sensing.messages import seconds
@@ -31,7 +31,7 @@ class SourceNode(StackNode):
         self._scan_done = self.listen(Header, "scan_done", self._on_scan_done)
 
     def set_time(self, time: float) -> None:
-        self._clock_out.publish(Clock(clock=messages.header(time, "").stamp))
+        self._clock_out.publish(Clock(clock=build.header(time, "").stamp))
 
     def await_answer(self, stamp: float) -> None:
         if self.count_publishers(self._scan_done.topic_name):

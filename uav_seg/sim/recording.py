@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uav_seg.bags.serial import cloud_message, header
-from uav_seg.bags.writer import odometry_message, pose_message, tf_message, write_bag
+from uav_seg.bags.serial import build
+from uav_seg.bags.writer import write_bag
 from uav_seg.errors import InputError
 from uav_seg.sim.drivers import LAYOUTS, WORLD_FRAME_LAYOUT, driver_points, has_times, untimed_points
 from uav_seg.sim.flight import Flight, Step
@@ -40,8 +40,8 @@ def recording(
         def add(step: Step) -> None:
             frame, scan = step.frame, step.scan
             for pose in [first] * (frame.stamp == first.stamp) + frame.odometry:
-                head = header(EPOCH_S + pose.stamp, WORLD)
-                message = odometry_message(head, BODY, pose.position, pose.quaternion, pose.velocity)
+                head = build.header(EPOCH_S + pose.stamp, WORLD)
+                message = build.odometry(head, BODY, pose.position, pose.quaternion, pose.velocity)
                 write("/odometry", message, EPOCH_S + pose.stamp)
             if has_times(layout):
                 sweep = replace(frame.sweep, xyz=frame.sweep.xyz @ axes)
@@ -49,10 +49,10 @@ def recording(
             else:  # these sources give a scan of one instant
                 xyz = scan.xyz if layout == WORLD_FRAME_LAYOUT else (scan.xyz - scan.origin) @ scan.rotation @ axes
                 points, stamp = untimed_points(xyz, layout), EPOCH_S + scan.stamp
-            head = header(stamp, WORLD if layout == WORLD_FRAME_LAYOUT else LIDAR)
-            write("/points", cloud_message(points, head), EPOCH_S + step.time + 1e-3)
+            head = build.header(stamp, WORLD if layout == WORLD_FRAME_LAYOUT else LIDAR)
+            write("/points", build.cloud(points, head), EPOCH_S + step.time + 1e-3)
 
         began, xyzw = EPOCH_S + first.stamp, Rotation.from_matrix(mount[:3, :3] @ axes).as_quat()
-        write("/tf_static", tf_message(header(began, BODY), LIDAR, mount[:3, 3], xyzw), began)
-        write("/goal_pose", pose_message(header(began, WORLD), flight.world.goal), began)
+        write("/tf_static", build.tf(build.header(began, BODY), LIDAR, mount[:3, 3], xyzw), began)
+        write("/goal_pose", build.pose(flight.world.goal, build.header(began, WORLD)), began)
         yield add
