@@ -55,6 +55,7 @@ def topped_up(scan):
 
 
 def mapped(sweeps, **settings):
+    """The time to make the map, in which it claims its memory, is not counted: a drone spends it on the ground."""
     map = LiveMap(Config(map=MapSettings(**settings)), SENSORS["os1"])
     return map, np.array([timed(map.add_scan, scan) for scan in sweeps])
 
@@ -68,7 +69,7 @@ def scan_updates(flights):
     for name, sweeps in flights.items():
         for voxel in (0.25, VOXEL_M):
             clock, cpu = mapped(sweeps, voxel_m=voxel)[1].T
-            with patch.multiple(Stamping, run=lambda _: None, replace=lambda *_: None):
+            with patch.multiple(Stamping, run=lambda _: None, run_shared=lambda _: None, replace=lambda *_: None):
                 bare = np.median(mapped(sweeps, voxel_m=voxel)[1][:, 0])
             tree = octomap.OcTree(voxel)
             peer = [timed(tree.insertPointCloud, scan.xyz, scan.origin)[0] for scan in sweeps[:PEER_SCANS]]

@@ -9,6 +9,7 @@ from uav_seg.config import Config, MapSettings
 from uav_seg.errors import InputError
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.live_map import FREE, OCCUPIED, UNKNOWN, LiveMap
+from uav_seg.mapping.obstacles import Obstacles
 
 GROUND = [(-1e7, -1e7, -1), (1e7, 1e7, 0.1)]
 WALL = [(15.1, -30, 0), (16, 30, 40)]
@@ -195,10 +196,28 @@ def test_open_sky_is_free_only_to_a_sensor_that_has_shown_that_it_works(rig):
 
 def test_the_field_of_view_is_inferred_from_returns(rig):
     rig = rig("mid360", preset=False)
-    assert (rig.map.sensor.min_elevation_deg, rig.map.sensor.max_elevation_deg) == (-15, 15)
+    assert (rig.map.sensor.min_elevation_deg, rig.map.sensor.max_elevation_deg) == (-7, 15)
     rig.scan([GROUND, WALL], times=3)
     assert rig.map.sensor.name == "inferred" and 50 < rig.map.sensor.max_elevation_deg <= 52
     assert rig.state_at((-8, 0, 12)) == FREE
+
+
+@pytest.mark.parametrize("name", ["os1", "mid360", "avia", "vlp16", "xt32"])
+def test_with_no_preset_nothing_outside_the_true_view_is_freed(rig, name):
+    rig = rig(name, preset=False)
+    rig.scan([GROUND, WALL], times=4)
+    x, y, z = (rig.map.field.origin + (np.argwhere(rig.map.state == FREE) + 0.5) * 0.5 - (0, 0, 5)).T
+    elevation, sensor = np.degrees(np.arctan2(z, np.hypot(x, y))), rig.sensor
+    assert sensor.min_elevation_deg - 0.5 < elevation.min() and elevation.max() < sensor.max_elevation_deg + 0.5
+    assert np.abs(np.degrees(np.arctan2(y, x))).max() < sensor.azimuth_span_deg / 2 + 0.5
+    assert rig.map.sensor.azimuth_span_deg == sensor.azimuth_span_deg
+
+
+def test_a_prior_that_comes_before_the_first_scan_is_in_the_field(rig):
+    rig, box = rig(), np.array([[103.0, 0, 5]])
+    rig.map.set_prior(lambda low, high: Obstacles(box, box, np.zeros(1, np.uint8), np.ones(1)))
+    rig.scan([GROUND], (100, 0, 5))
+    assert rig.map.field.depth[tuple(((box[0] - rig.map.field.origin) / 0.5).astype(int))] > 96
 
 
 def test_a_long_flight_far_from_the_origin_keeps_memory_flat_and_the_field_true(rig):

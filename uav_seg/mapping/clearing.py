@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.mapping.cells import FREE, UNKNOWN, Table, leaf, vacate
+from uav_seg.mapping.cells import AHEAD, FREE, UNKNOWN, Table, leaf, vacate
+from uav_seg.mapping.intrinsics import prefetch
 from uav_seg.mapping.range_image import (
     BORDER,
     COLUMNS,
@@ -24,15 +25,17 @@ from uav_seg.mapping.range_image import (
 LOOSE, FIRM = 1, 2  # values of a cell's `strung`
 SEEN_THROUGH_M = 60.0  # farther off, a pixel is wider than a cell
 PATIENCE_S = 1.4  # outlasts a wire that one scan in ten hits
+ENOUGH_SURFACES = 1000  # `sight` stops counting here
 _FIRM_PATIENCE_S = 10.0
 _MIN_MISSES = 3
 _CONFIRMED_SCANS, _CONFIRMED_S = 3, 0.5
 _BEYOND_M = 0.5
 _EDGE_ROWS = 4  # this near the edge of the view there may be no ray on the other side
+_BATCH = 1024  # cells; their offsets stay in the fastest cache
 
 
 class Sighting(NamedTuple):
-    """Occupied cells that lie in the field of view."""
+    """Occupied cells in the field of view that rays went past, or from whose direction no return came."""
 
     slots: np.ndarray
     pixels: np.ndarray
@@ -41,23 +44,33 @@ class Sighting(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def sight(table: Table, image: RangeImage, farthest: float) -> Sighting:
-    cells, at, visible, count = table.cells, image.eye.position, image.visible, 0
-    slots, offsets = np.empty(table.spare_slots[1] + 1, np.int32), np.empty((3, table.spare_slots[1] + 1), np.float32)
-    surface = np.empty(len(slots), np.bool_)
-    for slot in range(1, len(slots)):
-        cell = cells[slot]
-        x, y, z = cell.hit[0] - at[0], cell.hit[1] - at[1], cell.hit[2] - at[2]
-        slots[count], offsets[0, count], offsets[1, count], offsets[2, count] = slot, x, y, z
-        surface[count] = (cell.aloft <= 0) & (cell.strung == 0) & (cell.doubted == 0)
-        count += (cell.scans > 0) & (x * x + y * y + z * z < farthest**2)
-    pixels, ranges = np.empty(count, np.uint32), np.empty(count, np.float32)
-    project_into(image.eye, offsets[0], offsets[1], offsets[2], count, pixels, ranges)
-    kept = 0
-    for i in range(count):
-        slots[kept], pixels[kept], ranges[kept], surface[kept] = slots[i], pixels[i], ranges[i], surface[i]
-        kept += visible[pixels[i]]
-    return Sighting(slots[:kept], pixels[:kept], ranges[:kept], surface[:kept])
+def sight(table: Table, image: RangeImage, farthest: float, sure: float) -> tuple[Sighting, int]:
+    """Looks at the cells within `farthest`. Also counts the surfaces within `sure`, which should give returns."""
+    cells, visible, filled, stop = table.cells, image.visible, image.filled, table.spare_slots[1] + 1
+    seen = Sighting(
+        np.empty(stop, np.int32), np.empty(stop, np.uint32), np.empty(stop, np.float32), np.empty(stop, np.bool_)
+    )
+    east, north, above = np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32), np.empty(_BATCH, np.float32)
+    pixels, ranges, kinds = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.float32), np.empty(_BATCH, np.uint8)
+    (x, y, z), kept, expected = image.eye.position, 0, 0
+    for first in range(1, stop, _BATCH):
+        count = min(stop - first, _BATCH)
+        for i in range(count):
+            prefetch(cells, first + i + 4 * AHEAD)
+            cell = cells[np.uint64(first + i)]
+            east[i], north[i], above[i] = cell.hit[0] - x, cell.hit[1] - y, cell.hit[2] - z
+            kinds[i] = (cell.scans > 0) << ((cell.aloft <= 0) & (cell.strung == 0) & (cell.doubted == 0))
+        project_into(image.eye, east, north, above, count, pixels, ranges)
+        for i in range(count):
+            pixel, distance, is_surface = pixels[i], ranges[i], kinds[i] == 2
+            if expected < ENOUGH_SURFACES and is_surface and distance <= sure and visible[pixel]:
+                expected += _is_central(visible, np.int64(pixel))
+            is_passed = (filled[pixel] > distance * STEPS_PER_CELL) | (filled[pixel] == SILENT)
+            row = np.uint64(kept)
+            seen.slots[row], seen.pixels[row], seen.ranges[row] = first + i, pixel, distance
+            seen.surface[row] = is_surface
+            kept += is_passed & visible[pixel] & (kinds[i] > 0) & (distance < farthest)
+    return Sighting(seen.slots[:kept], seen.pixels[:kept], seen.ranges[:kept], seen.surface[:kept]), expected
 
 
 @leaf
@@ -71,22 +84,19 @@ def _is_central(visible: np.ndarray, pixel: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def known_surfaces(seen: Sighting, image: RangeImage, farthest: float) -> tuple[np.ndarray, int]:
-    """A picture of the known surfaces from which no return came, and how many known cells should give returns."""
-    shade, expected = np.full(len(image.filled), SILENT, np.uint16), 0
-    filled, visible = image.filled, image.visible
+def known_surfaces(seen: Sighting, image: RangeImage, farthest: float) -> np.ndarray:
+    """A picture of the known surfaces from which no return came."""
+    shade, filled = np.full(len(image.filled), SILENT, np.uint16), image.filled
     for i in range(len(seen.slots)):
         distance, pixel = seen.ranges[i], np.int64(seen.pixels[i])
-        is_surface = (distance <= farthest) & seen.surface[i]
-        expected += is_surface & _is_central(visible, pixel)
-        if is_surface * filled[pixel] == SILENT:  # one branch, and seldom taken
+        if ((distance <= farthest) & seen.surface[i]) * filled[pixel] == SILENT:  # one branch, and seldom taken
             half, steps = int(ROWS_PER_RADIAN / max(2 * distance, 2.0)) + 1, int(distance * STEPS_PER_CELL) + 1
             row, column = int(pixel // WIDTH), int(pixel % WIDTH)
             for y in range(max(row - half, 0), min(row + half + 1, image.eye.rows)):
                 for x in range(column - half - BORDER, column + half + 1 - BORDER):
                     place = y * WIDTH + (x & COLUMNS - 1) + BORDER
                     shade[place] = min(shade[place], steps)
-    return shade, expected
+    return shade
 
 
 @njit(cache=True, nogil=True)
