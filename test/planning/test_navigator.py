@@ -234,6 +234,19 @@ def test_a_jump_in_odometry_or_time_stops_the_drone_and_it_recovers(tmp_path, se
     assert rig.fly(30)
 
 
+@pytest.mark.parametrize(("offset", "turn"), [((25.0, 0, -9), 0.0), ((0, 0, 0), 1.5)])
+def test_odometry_that_starts_again_drops_the_goal_until_it_is_sent_again(tmp_path, offset, turn):
+    rig = Rig(tmp_path, "os1", start=[-30, 0, 9], goal=[10, 0, 9])
+    rig.reach_speed(2)
+    rig.trajectory, rig.odometry_offset = None, np.array(offset)
+    rig.state = jumped = State(rig.state.position + offset, STILL, STILL, rig.state.yaw + turn)
+    rig.fly(4)
+    assert rig.updates[-1].mode is Mode.BLOCKED and "goal was dropped" in rig.updates[-1].reason
+    assert np.linalg.norm(rig.state.position - jumped.position) < 0.5
+    rig.pipeline.set_waypoints(jumped.position + np.array([6, 0, 0]))
+    assert rig.fly(20) and not rig.updates[-1].reason
+
+
 def test_a_jump_while_hovering_moves_the_hold_and_frees_nothing_overhead(tmp_path):
     rig = Rig(tmp_path, "vlp16", start=[0, 0, 8], goal=[8, 0, 9])
     assert rig.fly(30)

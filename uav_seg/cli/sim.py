@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from uav_seg.cli.console import JsonFlag, note, progress, report
-from uav_seg.cli.segment import SchedulerOption
+from uav_seg.cli.console import JsonFlag, SchedulerOption, note, progress, report
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.errors import InputError
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 MOST_FLIGHTS = 100_000
 
 ScenarioArgument = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="corridor, city, forest, or a scenario file.")
+    str, typer.Argument(metavar="SCENARIO", help="corridor, city, forest, suburb, or a scenario file.")
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Of the world, the wind and the noise.")]
 ModelOption = Annotated[str, typer.Option(metavar="NAME|FILE", help="auto, a network's name, a weights file, or none.")]

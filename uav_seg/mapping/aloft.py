@@ -6,6 +6,7 @@ A ring of returns on far ground or on a far wall is as thin as a wire, but the r
 import numpy as np
 from numba import njit
 
+from uav_seg.cloud.classes import Label
 from uav_seg.mapping.cells import AHEAD, BLOCK, FREE, Table, is_inside, leaf, relist
 from uav_seg.mapping.intrinsics import count_bits, prefetch
 from uav_seg.mapping.range_image import SILENT, STEPS_PER_CELL, RangeImage, project_into
@@ -17,6 +18,8 @@ _WIRE_CELLS, _BUNDLE_CELLS = 2, 9  # in cross-section, blurred by pose noise
 _PROBE_M, _PROBE_RAD = 0.8, 0.045  # clear of a wire, and of the pixels that its returns fill
 _PROBES = (1.0, 2.0, -1.0)  # under it; under a bundle; over it
 _MAX_LEAD = 3
+_CLOSE_M, _BELOW_M = 8.0, 1.5
+_GROUND = int(Label.GROUND)
 _EVERY_Y = 0x0101010101010101
 
 
@@ -80,13 +83,33 @@ def _is_over_free_space(state: np.ndarray, cell: np.record, drop: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def mark_alone(table: Table, slots: np.ndarray, voxel: float) -> None:
+def mark_alone(table: Table, slots: np.ndarray, eye: np.ndarray, voxel: float) -> None:
+    """Marks the cells that hang alone, and as isolated those of them that get the wire's margin with no fit."""
     for slot in slots:
         cell = table.cells[slot]
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
-        cell.alone = cell.aloft > 0 and not _is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
-        repeated = cell.alone and cell.scans >= _REPEATS and not cell.strung
-        cell.isolated = repeated and not _is_crowded(table, x, y, z, _ISOLATED_M / voxel, _WIRE_CELLS, 0)
+        hangs = cell.aloft > 0 and not is_brow(cell)
+        cell.alone = hangs and not _is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
+        if not cell.alone or cell.strung or cell.scans < 2:
+            cell.isolated = False
+        elif not cell.trusted and (cell.isolated or _is_close_below(cell, eye, voxel)):
+            cell.isolated = True
+        else:
+            repeated = cell.scans >= _REPEATS
+            cell.isolated = repeated and not _is_crowded(table, x, y, z, _ISOLATED_M / voxel, _WIRE_CELLS, 0)
+
+
+@leaf
+def is_brow(cell: np.record) -> bool:
+    """Ground that falls away from a take-off wins one vote as aloft, so a cell that is labelled ground needs two."""
+    return (cell.trusted == _GROUND) & (cell.aloft < 2)
+
+
+@leaf
+def _is_close_below(cell: np.record, eye: np.ndarray, voxel: float) -> bool:
+    """A drone that comes down on a cell loses sight of it, and would never learn what it is."""
+    x, y, z = cell.hit[0] - eye[0], cell.hit[1] - eye[1], cell.hit[2] - eye[2]
+    return z < -_BELOW_M / voxel and x * x + y * y + z * z < (_CLOSE_M / voxel) ** 2
 
 
 @njit(cache=True, nogil=True)

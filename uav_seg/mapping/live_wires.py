@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.aloft import CLEAR_M, mark_alone, share_crowded
+from uav_seg.mapping.aloft import CLEAR_M, is_brow, mark_alone, share_crowded
 from uav_seg.mapping.cells import Table, is_inside, occupy, relist, slices_at, slot_at, vacate
 from uav_seg.mapping.clearing import FIRM, LOOSE
 from uav_seg.mapping.strays import CLOSE_RETURNS
@@ -19,10 +19,10 @@ _HOLD_S = 1.0  # a fit that flickers does not take its margin with it
 _WIRE = int(Label.WIRE)
 
 
-def string_wires(table: Table, voxel: float, now: float) -> tuple[list[Wire], np.ndarray]:
+def string_wires(table: Table, eye: np.ndarray, voxel: float, now: float) -> tuple[list[Wire], np.ndarray]:
     """Fits wires afresh, in metres from the window's corner, and lists the cells that this may have changed."""
     suspects, earlier = _candidates(table.cells, table.spare_slots[1])
-    mark_alone(table, suspects[table.cells["strung"][suspects] < FIRM], voxel)  # a tree may have filled in round one
+    mark_alone(table, suspects[table.cells["strung"][suspects] < FIRM], eye, voxel)  # a tree may fill in round one
     slots = suspects[table.cells["alone"][suspects] | (table.cells["trusted"][suspects] == _WIRE)]
     hits = table.cells["hit"][slots].astype(np.float64) * voxel
     found, owner = find_wires(hits, _TOLERANCE_M, _MIN_PLACES)
@@ -58,7 +58,7 @@ def _candidates(cells: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
         cell = cells[slot]
         slots[count], strung[strung_count] = slot, slot
         labelled = (cell.trusted == _WIRE) & (cell.aloft >= 0)  # a wrong label on the ground must not span the sky
-        count += (cell.scans > 0) & (cell.doubted < CLOSE_RETURNS) & (cell.alone | labelled)
+        count += (cell.scans > 0) & (cell.doubted < CLOSE_RETURNS) & (cell.alone | labelled) & (not is_brow(cell))
         strung_count += cell.strung > 0
     return slots[:count], strung[:strung_count]
 

@@ -16,6 +16,7 @@ from uav_seg.planning.sensing_limits import elevations_in_view, pitch_to_acceler
 WIRE_MARGIN_SHARES = np.array([0.66, 0.4])  # below and above; a wire against the sky is recognised sooner
 VIEW_SHARE = 0.5  # of the height that the sensor can show; the rest is left to climb or descend by
 LEVEL_M = 0.6  # a change of height up to this counts as level flight
+_ROOM_SHARE = 0.9  # of the berth; a drone that has stopped right at it has room
 
 
 class Berth(NamedTuple):
@@ -41,14 +42,16 @@ def berth_along(path: np.ndarray, reach: float, config: Config, map: LiveMap, mo
 def moved_to(berth: Berth, position: np.ndarray, map: LiveMap, may_narrow: bool) -> Berth:
     """Level flight follows the drone only to where there is room, or it could creep any distance in small steps."""
     z = float(position[2])
-    under = Berth(0.0, 0.9 * berth.below, 0.0, z + 1, np.inf)
-    over = Berth(0.0, 0.0, 0.9 * berth.above, -np.inf, z - 1)
     low, high = z - LEVEL_M, z + LEVEL_M
-    if not (may_narrow if low > berth.low else not len(hidden_cells(map, position[None], under))):
-        low = berth.low
-    if not (may_narrow if high < berth.high else not len(hidden_cells(map, position[None], over))):
-        high = berth.high
-    return berth._replace(low=low, high=high)
+    only_below = narrow(0.0)._replace(below=_ROOM_SHARE * berth.below, low=z + 1)
+    only_above = narrow(0.0)._replace(above=_ROOM_SHARE * berth.above, high=z - 1)
+    low_follows = may_narrow if low > berth.low else has_room(map, position, only_below)
+    high_follows = may_narrow if high < berth.high else has_room(map, position, only_above)
+    return berth._replace(low=low if low_follows else berth.low, high=high if high_follows else berth.high)
+
+
+def has_room(map: LiveMap, point: np.ndarray, berth: Berth) -> bool:
+    return not len(hidden_cells(map, point[None], berth))
 
 
 def hidden_cells(map: LiveMap, route: np.ndarray, berth: Berth) -> np.ndarray:

@@ -10,6 +10,7 @@ from uav_seg.planning.trajectory import State
 
 JUMP_M = 1.0
 JUMP_DEG = 20.0
+NEW_FRAME_M = 5.0  # a longer jump is no correction of drift: the odometry has started again
 MAX_ACCELERATION_M_S2 = 20.0
 MAX_TURN_DEG_S = 200.0
 USUAL_PERIOD_S = 0.1
@@ -28,6 +29,7 @@ class Jump(NamedTuple):
 class ContinuityWatch:
     def __init__(self) -> None:
         self.fault: str | None = None  # why to hold still, until the inputs have been steady for a while
+        self.is_new_frame = False  # whether the last break left the numbers of a goal meaning another place
         self._last: tuple[State, float] | None = None
         self._broken_at = 0.0
 
@@ -44,6 +46,8 @@ class ContinuityWatch:
             _carry_free_space(map, jump)
         if causes:
             self.fault, self._broken_at = ", and ".join(causes), now
+            is_far = np.linalg.norm(jump.after - jump.before) > NEW_FRAME_M or abs(np.degrees(turn)) > JUMP_DEG
+            self.is_new_frame = bool(moved and is_far)
         elif now - self._broken_at >= SETTLE_S:
             self.fault = None
         return bool(causes)

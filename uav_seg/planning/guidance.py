@@ -10,7 +10,7 @@ import numpy as np
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
 from uav_seg.mapping.live_map import LiveMap
-from uav_seg.planning.berth import berth_along, clear_prefix, hidden_cells, moved_to, narrow
+from uav_seg.planning.berth import berth_along, clear_prefix, has_room, hidden_cells, moved_to, narrow
 from uav_seg.planning.check import chord_slack, respects_margins
 from uav_seg.planning.curves import arc_length, first_metres, remainder, subdivide
 from uav_seg.planning.escape import DIRECTIONS, escape, exact_slack
@@ -30,7 +30,7 @@ SPARE_M = 5.0  # with less seen route than this beyond the braking distance, oth
 WORTH_A_DETOUR_M = 1.0
 DETOUR_PERIOD_S = 0.35
 PATIENCE_S = 0.25  # silence frees space only after several scans
-TURNS_A_PLACE = 3
+TRIES_A_PLACE, SAME_PLACE_M = 3, 0.5
 SECOND_LOOKS, HOLD_BEFORE_LOOKING_S = 3, 3.0
 DEPARTED_M = SEEN_BUFFER_M / 2
 TURNING_BACK = -0.3  # the cosine of the turn
@@ -72,7 +72,7 @@ class Guidance:
 
     def is_in_the_open(self, point: np.ndarray) -> bool:
         """Whether all the space within the drone's reach has been seen."""
-        return not len(hidden_cells(self.map, point[None], narrow(self.reach - SEEN_BUFFER_M / 2)))
+        return has_room(self.map, point, narrow(self.reach - SEEN_BUFFER_M / 2))
 
     def next_leg(self, space: Space, motion: Motion, end: np.ndarray, now: float) -> Leg:
         """The leg to continue `motion` with, toward `end`. Raises PlanningError if there is no way."""
@@ -84,10 +84,7 @@ class Guidance:
         momentum = motion.head_velocity * braking / (2 * speed) if speed > 0.1 else AT_REST
 
         was_departing, self.departure = self.departure is not None, self._depart(space, head)
-        if self._set_off is None or (self.departure is not None and not was_departing):
-            self._set_off = head[None] if self.departure is None else self.departure
-            self.berth = berth_along(self._set_off, self.reach, self.config, self.map, self.mount)
-        self.berth = moved_to(self.berth, head, self.map, math.dist(head, self._set_off[-1]) > CLEAR_OF_START_M)
+        self._move_berth(head, sets_off=self.departure is not None and not was_departing)
         if self.departure is not None:
             self.detour = None
             return self._leave(space, self.departure, end, now)
@@ -123,6 +120,12 @@ class Guidance:
             local = SeenSpace.around(self.map, space, motion.head, self.berth, self.rng)
             self.detour = self._way_to_see(local, (near.low + near.high)[covers] / 2, motion.head, motion.yaw[-1])
 
+    def _move_berth(self, head: np.ndarray, sets_off: bool) -> None:
+        if self._set_off is None or sets_off:
+            self._set_off = head[None] if self.departure is None else self.departure
+            self.berth = berth_along(self._set_off, self.reach, self.config, self.map, self.mount)
+        self.berth = moved_to(self.berth, head, self.map, math.dist(head, self._set_off[-1]) > CLEAR_OF_START_M)
+
     def _seen_part(self, space: Space, route: np.ndarray, braking: float = 0.0) -> Leg:
         ahead = first_metres(route, HORIZON_M)
         seen = ahead[: max(self._open_prefix(ahead), 1)]
@@ -154,9 +157,7 @@ class Guidance:
         """The first straight line to one of the ends that is safe, and leads into the open."""
         for end in np.clip(ends, space.low, space.high):
             path = subdivide(np.array([head, end]), space.voxel / 2)
-            is_seen = self.seen_prefix(path) == len(path) and not len(
-                hidden_cells(self.map, path[-1:], narrow(self.reach))
-            )
+            is_seen = self.seen_prefix(path) == len(path) and has_room(self.map, end, narrow(self.reach))
             if is_seen and respects_margins(chord_slack(path, self.map, 0.0)).all():
                 return path
         return None
@@ -202,13 +203,15 @@ class Guidance:
         visited = np.array(self._viewpoints)
         aside = hidden[off_heading(hidden - head, yaw) > np.radians(self.map.sensor.azimuth_span_deg / 2)]
         aside = aside[in_view(head[None], aside, self.map, self.mount)[0]]
-        if len(aside) and (np.linalg.norm(visited - head, axis=1) < 0.5).sum() < TURNS_A_PLACE:
+        if len(aside) and _times_at(head, visited) < TRIES_A_PLACE:
             self._viewpoints.append(head)
             return Leg(head[None], aside[0], is_for_view=True)
         place, target = best_viewpoint(
             local.places, self.map, self.mount, pitch_to_accelerate(self.config.limits), hidden, head, visited
         )
         self._viewpoints.append(place)
+        if _times_at(place, visited) >= TRIES_A_PLACE and (step := self._step_aside(local.space, head)):
+            return step
         path = self._path_within(local, head, place, AT_REST)
         return None if path is None else Leg(path, target, is_for_view=True)
 
@@ -224,3 +227,7 @@ class Guidance:
 
     def _open_prefix(self, path: np.ndarray) -> int:
         return clear_prefix(self.map, path[: self.seen_prefix(path)], self.berth._replace(reach=0.0))
+
+
+def _times_at(place: np.ndarray, visited: np.ndarray) -> int:
+    return int((np.linalg.norm(visited - place, axis=1) < SAME_PLACE_M).sum())

@@ -72,14 +72,18 @@ class Navigator:
         if outside.any():
             raise PlanningError(Failure.GOAL_OUTSIDE_MAP, f"{waypoints[outside][0].tolist()} is outside the fence")
         self._waypoints, self._at_rest = deque(np.clip(waypoints, *self._room)), Mode.IDLE
+        self._dropped = ""  # why the last waypoints were given up
         self._start_guidance()
 
     def cancel(self) -> None:
         self.set_waypoints(np.empty((0, 3)))
 
-    def relocate(self) -> None:
+    def relocate(self, keep_waypoints: bool = True) -> None:
         """The frame or the clock has jumped, so nothing that was planned still holds."""
         self._relocated = self._commitment is not None
+        if self._waypoints and not keep_waypoints:
+            self.cancel()
+            self._dropped = "the odometry has a new frame, so the goal was dropped: check the fence and send it again"
         self._start_guidance()
 
     def seen_prefix(self, path: np.ndarray, reach: float) -> int:
@@ -90,18 +94,21 @@ class Navigator:
         """Call once a scan. `hold` is a reason to stop and stay."""
         commitment = self._commitment = self._commitment_for(state, now)
         if commitment is None:
-            return Update(None, None, Mode.BLOCKED if hold else self._at_rest, hold or "")
+            return self._resting(None, hold)
         self._mark_free(state.position)
         self._pass_waypoints(state, commitment.motion, now)
         if not (hold or self._waypoints or now < self._retry_at):
             hold = self._stay_out_of_margins(commitment.motion.head, now)
         if hold or not self._waypoints or now < self._retry_at:
-            reason = hold or (self._failure if now < self._retry_at else "")
-            return Update(commitment.stop(now), None, Mode.BLOCKED if reason else self._at_rest, reason)
+            return self._resting(commitment.stop(now), hold or (self._failure if now < self._retry_at else None))
         try:
             return self._advance(commitment, now)
         except PlanningError as error:
-            return Update(commitment.stop(now), None, Mode.BLOCKED, self._fail(str(error), now))
+            return self._resting(commitment.stop(now), self._fail(str(error), now))
+
+    def _resting(self, stop: Trajectory | None, reason: str | None) -> Update:
+        reason = reason or self._dropped
+        return Update(stop, None, Mode.BLOCKED if reason else self._at_rest, reason)
 
     def _commitment_for(self, state: State, now: float) -> Commitment | None:
         """The one being flown; a new one from where the drone is; or none, while the drone is not ours to fly."""

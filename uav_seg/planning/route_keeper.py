@@ -80,9 +80,8 @@ def nearest_safe_point(
     centre = np.floor((goal - space.origin) / space.voxel).astype(int)
     cells = centre + np.mgrid[(slice(-SAFE_POINT_CELLS, SAFE_POINT_CELLS + 1, 2),) * 3].reshape(3, -1).T
     points = space.origin + (cells + 0.5) * space.voxel
-    safe = (slack_along(space, points) >= space.comfort / 2) & ((points >= space.low) & (points <= space.high)).all(
-        axis=1
-    )
+    inside = ((points >= space.low) & (points <= space.high)).all(axis=1)
+    safe = inside & (slack_along(space, points) >= space.comfort / 2)
     if not safe.any():
         return drone
     cells, points = np.clip(cells[safe], 0, np.array(map.state.shape) - 1), points[safe]

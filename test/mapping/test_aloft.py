@@ -1,0 +1,44 @@
+"""What hangs in the air, but is too little to fit a wire to."""
+
+import numpy as np
+import pytest
+
+from uav_seg.cloud.classes import Label
+
+GROUND = [(-200, -200, -1), (200, 200, 0)]
+
+
+def glimpse(z):
+    """Three metres of five wires side by side: too short for a fit, and too many for one isolated wire."""
+    return np.array([(x, y, z) for x in np.arange(6.1, 8.6, 0.5) for y in np.arange(-1.4, 1.6, 0.5)])
+
+
+@pytest.mark.parametrize(("z", "margin"), [(7.9, 5), (10.1, 1)], ids=["below", "level"])
+def test_what_is_about_to_pass_out_of_view_below_keeps_a_wires_margin(rig, slack_near, z, margin):
+    rig, hits = rig(), glimpse(z)
+    rig.scan([GROUND], (0, 0, 10), times=3)
+    rig.scan([GROUND], (0, 0, 10), hits, times=2)
+    rig.scan([GROUND], (0, 0, 10), times=4)
+    assert slack_near(rig.map, hits[:1])[0] == -margin
+
+
+def test_that_margin_goes_once_the_thing_has_a_label(rig, slack_near):
+    rig, hits = rig(), glimpse(7.9)
+    rig.scan([GROUND], (0, 0, 10), times=3)
+    rig.scan([GROUND], (0, 0, 10), hits, times=2)
+    rig.map.add_labels(hits, np.full(len(hits), Label.VEGETATION), np.ones(len(hits)))
+    rig.scan([GROUND], (7, 0, 16), times=4)
+    assert slack_near(rig.map, hits).min() == -1
+
+
+@pytest.mark.parametrize(("label", "margin"), [(Label.GROUND, 1), (Label.VEGETATION, 5)])
+def test_a_brow_at_the_edge_of_the_view_is_no_wire_if_labelled_ground(rig, slack_near, label, margin):
+    rig, along = rig("xt32"), np.arange(-6, 6, 0.2)
+    brow = np.column_stack([np.full(len(along), 12.0), along, 50 - np.hypot(12, along) * np.tan(np.radians(15.5))])
+    brow[:, 2] = brow[:, 2].mean()
+    for _ in range(2):
+        rig.scan([], (0, 0, 50), brow)
+    for _ in range(2):
+        rig.map.add_labels(brow, np.full(len(brow), label), np.ones(len(brow)))
+    rig.scan([], (0, 0, 56), [(30, 0, 56)], times=20)
+    assert slack_near(rig.map, brow).min() == -margin
