@@ -17,13 +17,14 @@ LAYOUTS = {
     "hesai": (26, [("intensity", "f4", 12), ("ring", "u2", 16), ("timestamp", "f8", 18)], STAMP + OFFSETS),
     "velodyne": (22, [("intensity", "f4", 12), ("ring", "u2", 16), ("time", "f4", 18)], OFFSETS - 0.1),
     "robosense": (27, [("intensity", "f4", 12), ("feature", "u1", 26), ("timestamp", "f8", 18)], STAMP + OFFSETS),
+    "pcl, 64 bits": (24, [("timestamp", "u8", 16)], (STAMP + OFFSETS) * 1e9),
     "robosense short": (16, [("intensity", "f4", 12)], None),
     "gazebo": (32, [("intensity", "f4", 16), ("ring", "u2", 24)], None),
     "gazebo short": (18, [("intensity", "f4", 12), ("ring", "u2", 16)], None),
     "fast-lio": (48, [("intensity", "f4", 32)], None),
     "autoware": (32, [("intensity", "u1", 12), ("time_stamp", "u4", 28)], OFFSETS * 1e9),
 }
-CODES = {"u1": 2, "u2": 4, "u4": 6, "f4": 7, "f8": 8}
+CODES = {"u1": 2, "u2": 4, "u4": 6, "f4": 7, "f8": 8, "u8": 10}
 
 
 def by_hand(layout, order="<", height=1, row_padding=0):
@@ -69,10 +70,13 @@ def test_a_length_that_fits_nothing_is_refused_with_the_numbers():
     [
         ({"width": MAX_POINTS + 1}, "limit"),
         ({"point_step": 0}, "past point_step"),
-        ({"fields": []}, "0 readable fields"),
+        ({"fields": []}, "no readable fields"),
         ({"fields": [Field("x", 0, 7, 1), Field("x", 4, 7, 1)]}, "two fields"),
         ({"fields": [Field("x", 0, 7, 2**32 - 1)]}, "past point_step"),
         ({"fields": [Field("x", 0, 7, 1), Field("y", 4, 7, 1)]}, "field 'z'"),
+        ({"point_step": 2**32 - 1, "fields": [Field("x", 0, 7, 2**30 - 1)]}, "limit"),
+        ({"fields": [Field(axis, 0, 7, 1) for axis in "xyz"]}, "overlap"),
+        ({"fields": [Field(axis, 2 * i, 3, 1) for i, axis in enumerate("xyz")]}, "must be floats"),
         ({"fields": [Field("x", 0, 7, 3)]}, "field 'x'"),
     ],
 )
@@ -83,7 +87,7 @@ def test_malformed_messages_name_their_fault(change, cause):
 
 def test_padding_fields_unknown_types_and_a_count_of_zero_are_tolerated():
     fields = [Field(axis, 4 * i, 7, 0) for i, axis in enumerate("xyz")]
-    fields += [Field("_", 12, 2, 2), Field("_", 14, 2, 2), Field("new", 16, 11, 1)]
+    fields += [Field("_", 12, 2, 2), Field("_", 14, 2, 2), Field("new", 16, 12, 1)]
     assert np.array_equal(positions(decode(replace(by_hand("velodyne"), fields=fields))), XYZ)
 
 
@@ -132,6 +136,11 @@ def test_times_that_cannot_be_right_are_not_used():
     assert np.isnan(point_times(points, STAMP)).tolist() == [True] * 20 + [False] * 4
 
 
+def test_one_absurd_time_does_not_spoil_the_others():
+    points = np.rec.fromarrays([np.append(OFFSETS * 1e9, 2**32 - 1).astype("u4")], names="t")
+    assert point_times(points, STAMP) == pytest.approx([*OFFSETS, np.nan], abs=1e-6, nan_ok=True)
+
+
 def test_eight_byte_coordinates_keep_their_millimetres():
     utm = XYZ + np.array([500_000.0, 5_400_000.0, 0.0])
     assert np.array_equal(positions(decode(encode(np.rec.fromarrays(utm.T, names="x,y,z")))), utm)
@@ -151,7 +160,7 @@ def test_any_structured_array_survives_a_round_trip():
         assert all(np.array_equal(back[name], points.reshape(-1)[name]) for name in points.dtype.names)
 
 
-@pytest.mark.parametrize("points", [np.zeros((3, 3)), np.zeros(3, [("x", "i8")])])
+@pytest.mark.parametrize("points", [np.zeros((3, 3)), np.zeros(3, [("x", "f2")])])
 def test_arrays_that_no_message_can_hold_are_refused(points):
     with pytest.raises(InputError):
         encode(points)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from uav_seg.cloud.classes import COLOURS
 from uav_seg.errors import InputError
 
-DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), start=1))  # PointField's constants
+# PointField's constants. PCL writes the last three, although Jazzy's message does not name them.
+DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "?"), start=1))
 TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time")
 MAX_POINTS = 1 << 22  # eight times the densest LiDAR's sweep
+MAX_POINT_BYTES = 1 << 16
 MAX_SWEEP_S = 1.0
+TIME_SAMPLES = 1000
 FLOAT32_REACH_M = 16384.0  # further from the origin, float32 is coarser than a millimetre
 PACKED_COLOURS = (COLOURS.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)
 
@@ -84,6 +88,8 @@ def decode(message: Any) -> np.ndarray:
 
 
 def _layout(message: Any) -> np.dtype:
+    if message.point_step > MAX_POINT_BYTES:
+        raise InputError(f"the cloud has a point_step of {message.point_step}; the limit is {MAX_POINT_BYTES}")
     order = ">" if message.is_bigendian else "<"
     fields: dict[str, tuple[np.dtype, int]] = {}
     for field in message.fields:
@@ -97,8 +103,8 @@ def _layout(message: Any) -> np.dtype:
         if end > message.point_step:
             raise InputError(f"field '{field.name}' ends at byte {end}, past point_step {message.point_step}")
         fields[field.name] = (np.dtype((dtype, field.count)) if field.count > 1 else dtype, field.offset)
-    if not fields or message.point_step > 1 << 16:
-        raise InputError(f"the cloud has {len(fields)} readable fields in a point_step of {message.point_step}")
+    if not fields:
+        raise InputError("the cloud has no readable fields")
     formats, offsets = zip(*fields.values(), strict=True)
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": message.point_step})
 
@@ -115,28 +121,36 @@ def column(points: np.ndarray, name: str) -> np.ndarray:
 def positions(points: np.ndarray) -> np.ndarray:
     """(N, 3), as float64 where float32 would lose digits. Points with no return are still there."""
     axes = [column(points, axis) for axis in "xyz"]
+    # Read as metres, either of these would show open space where there are obstacles.
+    if any(axis.dtype.kind != "f" for axis in axes):
+        raise InputError("the cloud's x, y and z must be floats, in metres: whole numbers have no known unit")
+    if len(points) and any(np.shares_memory(one[:1], other[:1]) for one, other in combinations(axes, 2)):
+        raise InputError("the cloud's x, y and z overlap: their offsets are wrong")
     return np.stack(axes, axis=1, dtype=np.result_type(np.float32, *axes))
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", over="ignore")
 def point_times(points: np.ndarray, stamp: float) -> np.ndarray | None:
     """(N,) float32 seconds after `stamp`, NaN where a point's time is not credible; None if the cloud has none.
 
-    Drivers share field names but not units or origins, so the reading is the first that lands near the stamp.
+    Drivers share field names but not units or origins, so the reading is the first that puts the median time near the
+    stamp.
     """
     name = next((name for name in TIME_FIELDS if name in (points.dtype.names or ())), None)
     if name is None or len(points) == 0:
         return None
     values = column(points, name)
     if values.dtype.kind != "f":
-        readings = [(1e-9, 0.0)]  # (seconds a unit, origin)
+        readings = [(1e-9, 0.0), (1e-9, stamp)]  # (seconds a unit, origin)
     elif name == "timestamp":
         readings = [(1.0, stamp), (1e-9, stamp), (1.0, 0.0), (1e-9, 0.0)]
     else:
         readings = [(1.0, 0.0), (1.0, stamp)]
-    latest = float(np.fmax.reduce(values))
+    sample = values[:: len(values) // TIME_SAMPLES + 1].astype(np.float64)
+    sample = np.sort(sample[np.isfinite(sample) & (sample != 0)])  # points with no return often have no time
+    usual = sample[len(sample) // 2] if len(sample) else float(np.fmax.reduce(values))
     for unit, origin in readings:
-        if abs(latest * unit - origin) < MAX_SWEEP_S:
+        if abs(usual * unit - origin) < MAX_SWEEP_S:
             times = values.astype(np.float64) * unit - origin
             return np.where(np.abs(times) < MAX_SWEEP_S, times, np.nan).astype(np.float32)
     return None
