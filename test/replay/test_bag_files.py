@@ -11,6 +11,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uav_seg.bags.describe import describe_bag, describe_message
+from uav_seg.bags.examine import examine_bag
 from uav_seg.bags.reader import Bag
 from uav_seg.bags.serial import serialise, types
 from uav_seg.errors import InputError
@@ -104,6 +105,24 @@ def test_random_damage_is_read_or_refused(tmp_path, scripted, suffix):
         with suppress(InputError):
             described += describe_bag(path)["points"] >= 0
     assert described
+
+
+@pytest.mark.parametrize("change", ["data = 5", "data = 'x'", "timestamp = 'x'"])
+def test_a_database_cell_of_the_wrong_type_costs_at_most_its_message(tmp_path, scripted, change):
+    path = scripted(rings=1).bag(tmp_path / "a.db3", scans=2)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"UPDATE messages SET {change} WHERE id = (SELECT max(id) FROM messages)")
+    assert examine_bag(path)[-1].check == "rate"
+
+
+def test_a_message_that_unpacks_past_the_limit_is_left_out(tmp_path, scripted, monkeypatch):
+    path = scripted(rings=1).bag(tmp_path / "a.db3", scans=2)
+    with closing(sqlite3.connect(path)) as database, database:
+        bomb = zstandard.compress(bytes(2_000_000))
+        database.execute("UPDATE messages SET data = ? WHERE id = (SELECT max(id) FROM messages)", [bomb])
+    monkeypatch.setattr("uav_seg.bags.reader.MAX_MESSAGE_BYTES", 1_000_000)
+    bag = Bag(path)
+    assert len(list(bag.messages(["/points"]))) == 1 and "limit" in bag.notes[0]
 
 
 def test_rows_that_a_killed_recorder_left_in_its_log_are_read(tmp_path, scripted, messages, clouds):

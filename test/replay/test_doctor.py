@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from uav_seg.bags.examine import examine_bag
@@ -63,3 +64,11 @@ def test_faults_of_a_live_graph(scripted, tmp_path, monkeypatch):
     for _, message, _ in messages[-6:]:
         message.point_step = 2
     assert "point_step" in heard(messages)["cloud"]
+
+
+def test_clouds_of_one_repeated_point_are_an_error(scripted):
+    messages = scripted(rings=1).messages()
+    for topic, message, _ in messages:
+        if topic == "/points":
+            message.data = np.ones(len(message.data) // 4, "f4").view("u1")
+    assert heard(messages)["cloud"].startswith("error: /points: 6 clouds in 'lidar', of about 1 return:")

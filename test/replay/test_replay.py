@@ -1,5 +1,6 @@
 import json
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -246,6 +247,13 @@ def test_bad_options_get_one_line_and_leave_nothing(tmp_path, scripted, capsys, 
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["a.mcap"]
+
+
+def test_a_replay_that_fails_at_its_last_file_leaves_nothing(tmp_path, scripted, monkeypatch):
+    bag = scripted(rings=4).bag(tmp_path / "a.mcap", scans=2)
+    monkeypatch.setattr("uav_seg.replay.outputs.draw", Mock(side_effect=OSError(28, "No space left on device")))
+    assert main(["replay", str(bag), "--out", f"{tmp_path}/out", "--model", "none", "--record", f"{bag}.db3"]) == 2
+    assert list(tmp_path.iterdir()) == [bag]
 
 
 def test_the_real_scan_pair_with_its_pose_gives_one_map(data, tmp_path, scripted, play):

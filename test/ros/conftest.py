@@ -11,6 +11,8 @@ def ros():
 
     with pytest.MonkeyPatch.context() as patch:
         private = {"ROS_DOMAIN_ID": str(20 + os.getpid() % 80), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        if os.environ.get("ROS_DISTRO") == "humble":  # it does not know the range
+            private["ROS_LOCALHOST_ONLY"] = "1"
         for name, value in (dds_environment() | private).items():
             patch.setenv(name, value)
         rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)

@@ -16,9 +16,11 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from stand_ins import AUTOPILOTS, TICK_S
 from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
 from wall_bench import RAYS, Listener, ranges, started, wall_distance
 
 from uav_seg.ros.messages import build
+from uav_seg.ros.node import LATCHED
 from uav_seg.ros.stack import STACKS, processes
 from uav_seg.sensing.messages import seconds
 from uav_seg.sim.vehicle import Vehicle
@@ -28,6 +30,7 @@ SPACING_M, FULL_SPEED_M_S = 60.0, 7.8
 ANSWER_S = 30.0  # only a lost message waits this long
 NAVIGATION, SEGMENTATION, AUTOPILOT = "navigation_node", "segmentation_node", "autopilot_node"
 XYZ = np.dtype([(axis, "f4") for axis in "xyz"])
+BACKWARD = Rotation.from_euler("yz", [20, 180], degrees=True)  # and tilted down
 FEWER_RAYS = RAYS.reshape(512, 64, 3)[::2].reshape(-1, 3)
 
 
@@ -49,7 +52,9 @@ FAULTS = {
     "cover the LiDAR": Fault(True, NAVIGATION, "is it covered?"),
     "the pilot takes over": Fault(True, AUTOPILOT, "standby"),
     "the odometry jumps": Fault(False),
+    "the odometry restarts": Fault(True, NAVIGATION, "the goal was dropped"),
     "the autopilot's estimate jumps": Fault(False),
+    "cut the second LiDAR": Fault(True, NAVIGATION, "no cloud on /rear"),
 }
 
 
@@ -69,13 +74,19 @@ def nearest_wall(x):
 
 
 @contextlib.contextmanager
-def slalom(autopilot, labels=False, **arguments):
-    """The drone's own stack, with the drone handed over and hovering."""
+def slalom(autopilot, labels=False, lidars=1):
+    """The drone's own stack, with the drone handed over and hovering. A second LiDAR faces backward."""
     kind = AUTOPILOTS[autopilot].kind
-    arguments |= {"autopilot": kind, "sensor": "os1", "use_sim_time": "true", "mount": "0 0 0 0 0 0"}
+    arguments = {
+        "points": "points,rear" if lidars == 2 else "points",
+        "autopilot": kind,
+        "sensor": "os1",
+        "use_sim_time": "true",
+        "mount": "0 0 0 0 0 0",
+    }
     table = processes(STACKS["drone"], arguments | ({} if labels else {"model": "none"}))
     table = [row for row in table if labels or row.executable != SEGMENTATION]
-    with started(table) as running, contextlib.closing(Slalom(table, running, autopilot)) as bench:
+    with started(table) as running, contextlib.closing(Slalom(table, running, autopilot, lidars)) as bench:
         bench.await_nodes()
         bench.fly_until(bench.hand_over)
         yield bench
@@ -83,7 +94,7 @@ def slalom(autopilot, labels=False, **arguments):
 
 
 class Slalom(Listener):
-    def __init__(self, table, running, autopilot):
+    def __init__(self, table, running, autopilot, lidars):
         super().__init__(running)
         self.rows, self.processes = {row.executable: row for row in table}, running
         self.vehicle = Vehicle(START, 0.0, landed=False, seed=0, time=START_TIME)
@@ -94,6 +105,9 @@ class Slalom(Listener):
         publisher = self.node.create_publisher
         self.points, self.odometry = publisher(PointCloud2, "points", 1), publisher(Odometry, "odometry", 10)
         self.goal, self.clock = publisher(PoseStamped, "goal_pose", 1), publisher(Clock, "/clock", 1)
+        self.rear = publisher(PointCloud2, "rear", 1) if lidars == 2 else None
+        self.tf_static = publisher(TFMessage, "/tf_static", LATCHED)
+        self.tf_static.publish(build.tf(build.header(0, "base_link"), "rear", np.zeros(3), BACKWARD.as_quat()))
         self.node.create_subscription(Header, "scan_done", self._on_scan_done, 10)
 
     @property
@@ -163,16 +177,21 @@ class Slalom(Listener):
         else:
             self.executor.spin_once(timeout_sec=0.002)
         if self.fault != "cut points" and self.ticks % 5 == 0:
-            self._send_scan(truth)
-            if self.fault not in ("cut odometry", f"kill {NAVIGATION}"):
-                self.spin(lambda: self._answered > self.time - 1e-3, ANSWER_S if patient else 0.5)
+            self._send_scan(self.points, "lidar", Rotation.identity(), patient)
+            if self.rear and self.fault != "cut the second LiDAR":
+                self._send_scan(self.rear, "rear", BACKWARD, patient)
         self._is_streaming = autopilot.heard > heard
 
-    def _send_scan(self, truth):
-        rays = Rotation.from_quat(truth.quaternion).apply(FEWER_RAYS)
+    def _send_scan(self, publisher, frame, mount, patient):
+        truth = self.vehicle.truth
+        if publisher is self.rear and patient:  # its stamp has been answered once already
+            self._answered = 0.0
+        rays = (Rotation.from_quat(truth.quaternion) * mount).apply(FEWER_RAYS)
         distance = ranges(truth.position, rays, nearest_wall(truth.position[0] + 15.0))[:, None]
         points = (FEWER_RAYS * distance * (self.fault != "cover the LiDAR")).astype(np.float32).view(XYZ).ravel()
-        self.points.publish(build.cloud(points, build.header(self.time, "lidar")))
+        publisher.publish(build.cloud(points, build.header(self.time, frame)))
+        if self.fault not in ("cut odometry", f"kill {NAVIGATION}"):
+            self.spin(lambda: self._answered > self.time - 1e-3, ANSWER_S if patient else 0.5)
 
     def survive(self, name):
         """Makes one thing fail at full speed, waits for the outcome and its diagnostic, and then repairs it."""
@@ -204,7 +223,9 @@ class Slalom(Listener):
         elif name == "the pilot takes over":
             self.autopilot.select(self.autopilot.pilot_mode)
         elif name == "the odometry jumps":
-            self.odometry_shift = self.odometry_shift + np.array([3.0, -4.0, 0.0])
+            self.odometry_shift = self.odometry_shift + np.array([2.0, -3.0, 0.0])
+        elif name == "the odometry restarts":
+            self.odometry_shift = -self.position
         elif name == "the autopilot's estimate jumps":
             self.autopilot.origin = self.autopilot.origin + np.array([-4.0, 3.0, 2.0])
 
@@ -215,6 +236,8 @@ class Slalom(Listener):
             self.autopilot.stick = np.zeros(3)
             self.fly_for(1.0)
         self.fault = ""
+        if name == "the odometry restarts":
+            self.send_goal()
         if name.startswith("kill"):
             node = name.split()[1]
             self.spin(lambda: False, 0.1)  # the last words of the dead

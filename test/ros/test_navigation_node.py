@@ -142,6 +142,7 @@ def test_only_sound_labels_reach_the_map(node, frame, label, height, used):
 
 def test_parameters_can_be_read_but_not_changed(node):
     assert not node.set_parameters([Parameter("margins.wire_m", value=12.0)])[0].successful
+    assert not node.set_parameters([Parameter("use_sim_time", value=False)])[0].successful
     assert node.get_parameter("margins.wire_m").value == 5.0
 
 
@@ -159,6 +160,30 @@ def test_a_hand_over_makes_the_next_plan_start_from_the_drone(node):
     scan(node, 100.0)
     scan(node, 100.1)
     node._pipeline.navigator.relocate.assert_called_once()
+
+
+@pytest.mark.parametrize(("flown_s", "waited_s", "is_dropped"), [(0, 5, False), (0, 60, True), (300, 5, False)])
+def test_a_hand_over_drops_a_goal_that_was_left_unflown(node, flown_s, waited_s, is_dropped):
+    node._pipeline.step.return_value = Update(None, None, Mode.FLYING)
+    scan(node, 100.0)
+    goal(node, "odom", (9, 9, 9))
+    if flown_s:
+        node._on_engaged(Bool(data=True))
+        scan(node, 100.0 + flown_s)
+        node._on_engaged(Bool(data=False))
+    scan(node, 100.0 + flown_s + waited_s)
+    with node.guard("engaged"):
+        node._on_engaged(Bool(data=True))
+    scan(node, 100.1 + flown_s + waited_s)
+    assert (node._pipeline.cancel.called, "engaged" in node._problems) == (is_dropped, is_dropped)
+
+
+def test_no_goal_is_flown_with_a_wrong_mounting(node):
+    node._mounts = [Mock(is_wrong=True)]
+    goal(node, "odom", (9, 9, 9))
+    scan(node, 100.0)
+    assert missions(node) == [] and node._pipeline.cancel.called
+    assert "another mounting" in node.status()[1]
 
 
 def test_the_map_is_not_handled_while_a_trajectory_is_flown(node):

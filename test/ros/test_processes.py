@@ -154,3 +154,10 @@ def test_a_wrong_setting_ends_a_node_with_one_line(node, setting, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_parameter_file_that_ros_cannot_read_is_a_refusal_and_no_crash_to_restart_from(tmp_path):
+    (tmp_path / "own.yaml").write_text("/**: {ros__parameters: {map.window_m: [100, 100, 60.5]}}")
+    command = Process("autopilot_node", [str(tmp_path / "own.yaml")], {}, [], True).command_line()
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert (result.returncode, "own.yaml" in result.stderr, "Traceback" in result.stderr) == (2, True, False)

@@ -76,6 +76,19 @@ def test_a_missing_parameter_file_stops_the_launch(tmp_path):
         processes(STACKS["drone"], {"params_file": str(tmp_path / "typo.yaml")})
 
 
+@pytest.mark.parametrize("text", ["margins: {wire_m: 12.0}", "uav_seg: {ros__parameters: {sensor: os1}}", "", "a: [1"])
+def test_a_parameter_file_that_ros_would_pass_over_stops_the_launch(tmp_path, text):
+    (tmp_path / "own.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"own\.yaml"):
+        processes(STACKS["drone"], {"params_file": str(tmp_path / "own.yaml")})
+
+
+@pytest.mark.parametrize("text", ["/**: {%s}", "/navigation_node: {%s}", "drone: {navigation_node: {%s}}"])
+def test_a_parameter_file_may_name_the_nodes_in_any_way(tmp_path, text):
+    (tmp_path / "own.yaml").write_text(text % "ros__parameters: {sensor: os1}")
+    assert processes(STACKS["drone"], {"params_file": str(tmp_path / "own.yaml")})
+
+
 def test_the_dds_profile_yields_to_the_users_own(monkeypatch):
     for name in DDS_VARIABLES:
         monkeypatch.delenv(name, raising=False)

@@ -172,3 +172,15 @@ def test_a_mount_says_where_the_rays_of_a_world_cloud_start():
     position, turn = body(0.8)
     assert scan.origin == pytest.approx(position + turn.apply(MOUNT), abs=1e-3)
     assert np.allclose(scan.xyz, WORLD, atol=1e-3) and np.allclose(mount[:3, :3], UPSIDE_DOWN.as_matrix())
+
+
+@pytest.mark.parametrize("twist", [(0, 8, 0), (60, 0, 0), (np.nan, 0, 0)])
+def test_a_twist_that_contradicts_the_poses_is_not_used(twist):
+    assert flown(twist=np.array(twist, float)).state(T0 + 1).velocity == pytest.approx(VELOCITY, abs=1e-3)
+
+
+def test_a_mounting_in_millimetres_is_refused():
+    locator = flown()
+    locator.add_transforms(build.tf(build.header(0, "base_link"), "lidar", 1000 * MOUNT, LEVEL), static=True)
+    with pytest.raises(InputError, match="in metres"):
+        locator.place(cloud("lidar", WORLD), 0.4)

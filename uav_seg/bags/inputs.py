@@ -103,9 +103,7 @@ def find_inputs(bag: Bag, clouds: list[str], odometry: str | None, frames: Frame
     if odometry is not None:
         odometry = _named(bag, odometry, [name for name in types if types[name] in (ODOMETRY, POSE)], "pose")
     elif frames is None and len(candidates) > 1:
-        raise InputError(
-            f"{bag.path}: has several odometry topics; choose with --odometry from {_listed(bag, candidates)}"
-        )
+        raise _doubt(bag, "odometry", "--odometry (odometry:= at launch)", candidates)
     elif frames is None and candidates:
         odometry = candidates[0]
     goals = next((name for name in types if types[name] == POSE and name.endswith("goal_pose")), None)
@@ -143,7 +141,7 @@ def choose_clouds(bag: Bag, topics: Sequence[str]) -> list[str]:
         every = [name for name, topic in bag.topics.items() if standard_type(topic.type) == CLOUD]
         return list(dict.fromkeys(_named(bag, topic, every, "cloud") for topic in topics))
     if len(candidates) > 1:
-        raise InputError(f"{bag.path}: has several cloud topics; choose with --topic from {_listed(bag, candidates)}")
+        raise _doubt(bag, "cloud", "--topic (points:= at launch)", candidates)
     return candidates
 
 
@@ -171,6 +169,10 @@ def _named(bag: Bag, wanted: str, candidates: list[str], kind: str) -> str:
         if name.lstrip("/") == wanted.lstrip("/"):
             return name
     raise InputError(f"{bag.path}: has no {kind} topic {wanted}; it has {_listed(bag, candidates) or 'none'}")
+
+
+def _doubt(bag: Bag, kind: str, option: str, candidates: list[str]) -> InputError:
+    return InputError(f"{bag.path}: has several {kind} topics; choose with {option} from {_listed(bag, candidates)}")
 
 
 def _listed(bag: Bag, topics: list[str]) -> str:

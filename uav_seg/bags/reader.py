@@ -19,6 +19,7 @@ from uav_seg.errors import InputError
 
 log = logging.getLogger(__name__)
 
+MAX_MESSAGE_BYTES = 1 << 29
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -80,7 +81,7 @@ class Bag:
             for stream, time, data in self._records(file, indexed, topics):
                 try:
                     if stream.encoding == CDR and data.startswith(_ZSTD_MAGIC):
-                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                        data = _unpacked(data)
                     message = Message(stream.topic, standard_type(stream.type), time * 1e-9, to_cdr(stream, data))
                 except (InputError, zstandard.ZstdError) as error:
                     self.note(f"{file}: {stream.topic}: {error}", kind=stream.topic)
@@ -135,9 +136,7 @@ class Bag:
 @contextmanager
 def _opened(file: Path) -> Iterator[tuple[Path, Storage]]:
     """The file's kind, by its content. A compressed one is unpacked to the temporary folder while it is read."""
-    with file.open("rb") as source:
-        start = source.read(16)
-    if start.startswith(_ZSTD_MAGIC):
+    if _start_of(file).startswith(_ZSTD_MAGIC):
         with TemporaryDirectory() as folder:
             plain = Path(folder, file.stem)
             try:
@@ -145,11 +144,24 @@ def _opened(file: Path) -> Iterator[tuple[Path, Storage]]:
                     zstandard.ZstdDecompressor().copy_stream(source, target)
             except (OSError, zstandard.ZstdError) as error:
                 raise InputError(f"{file}: cannot be unpacked into {folder} (see TMPDIR): {_cause(error)}") from error
-            with plain.open("rb") as source:
-                start = source.read(16)
-            yield plain, _storage_of(file, start)
+            yield plain, _storage_of(file, _start_of(plain))
     else:
-        yield file, _storage_of(file, start)
+        yield file, _storage_of(file, _start_of(file))
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as source:
+        return source.read(16)
+
+
+def _unpacked(data: bytes) -> bytes:
+    """A message that was compressed by itself. A small one can unpack to gigabytes."""
+    plain = bytearray()
+    for piece in zstandard.ZstdDecompressor().read_to_iter(data):
+        plain += piece
+        if len(plain) > MAX_MESSAGE_BYTES:
+            raise InputError(f"a message unpacks to more than the limit of {MAX_MESSAGE_BYTES:,} bytes")
+    return bytes(plain)
 
 
 def _storage_of(file: Path, start: bytes) -> Storage:

@@ -104,7 +104,7 @@ def _connect(path: Path) -> tuple[sqlite3.Connection, dict[int, Stream]]:
     database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False)
     database.execute("PRAGMA writable_schema = ON")  # lets a file be read that is shorter than its header says
     rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
-    return database, {number: Stream(*stream) for number, *stream in rows}
+    return database, {number: Stream(*map(str, stream)) for number, *stream in rows}
 
 
 def _sqlite_index(path: Path) -> list[tuple[Stream, int]]:
@@ -118,7 +118,8 @@ def _sqlite_index(path: Path) -> list[tuple[Stream, int]]:
 def _sqlite_rows(path: Path, topics: Collection[str] | None, order: str) -> Iterator[Record]:
     database, streams = _connect(path)
     wanted = ",".join(str(int(number)) for number, each in streams.items() if topics is None or each.topic in topics)
-    query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({wanted}) ORDER BY {order}"
+    columns = "topic_id, CAST(ifnull(timestamp, 0) AS INTEGER), CAST(ifnull(data, '') AS BLOB)"  # a cell can hold any
+    query = f"SELECT {columns} FROM messages WHERE topic_id IN ({wanted}) ORDER BY {order}"
     with closing(database):
         for number, time, data in database.execute(query):
             yield streams[number], time, data

@@ -15,6 +15,11 @@ def heading(pose: np.ndarray) -> float:
     return math.atan2(pose[1, 0], pose[0, 0])
 
 
+def position_and_quaternion(pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of a 4 x 4 matrix; the quaternion as x y z w."""
+    return pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()
+
+
 class PoseBuffer:
     """Body-to-world poses of the last `keep_s` seconds."""
 
@@ -46,7 +51,7 @@ class PoseBuffer:
     def add(self, stamp: float, position: ArrayLike, quaternion: ArrayLike) -> None:
         """Store a pose, its quaternion as x y z w. A stamp over a second late means that the clock was set back."""
         pose = np.concatenate([np.asarray(position, float), np.asarray(quaternion, float)])
-        norm = float(np.linalg.norm(pose[3:]))
+        norm = math.hypot(*pose[3:])
         if not (math.isfinite(stamp) and np.isfinite(pose).all() and abs(norm - 1) < 0.1):
             raise InputError(f"the pose at {stamp:.3f} s is not a finite position with a unit quaternion")
         pose[3:] /= norm

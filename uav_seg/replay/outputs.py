@@ -1,7 +1,6 @@
-"""What a replay writes. The tables and the bag are streamed, and nothing appears before the replay has ended."""
+"""What a replay writes: the tables and the bag as it goes, and the map and the picture at its end."""
 
 import csv
-import json
 import math
 from collections import Counter
 from contextlib import ExitStack
@@ -30,7 +29,7 @@ DISPLAY_PERIOD_S = 1.0
 
 class Outputs:
     def __init__(self, stack: ExitStack, folder: Path, player: Player, record: Path | None) -> None:
-        """The files take their names when `stack` closes without an error."""
+        """`stack` closes the files that are streamed."""
         self._stack, self._folder, self._player = stack, folder, player
         self._write = stack.enter_context(write_bag(record)) if record else None
         self._scans = csv.writer(self._open("scans.csv"))
@@ -68,6 +67,7 @@ class Outputs:
             self._record(self._write, step)
 
     def finish(self) -> dict[str, Any]:
+        """Gives the summary."""
         player, bag = self._player, self._player.inputs.bag
         xyz, labels = player.pipeline.map.to_keep()
         if not len(xyz):
@@ -92,26 +92,18 @@ class Outputs:
             },
             "notes": bag.notes,
         }
-        try:
-            self._save(xyz, labels, summary)
-        except InputError as error:  # it names a temporary file
-            raise InputError(
-                f"{self._folder}: {str(error).partition('.partial')[2].partition(': ')[2] or error}"
-            ) from error
+        self._save(xyz, labels, summary)
         return summary
 
     def _save(self, xyz: np.ndarray, labels: np.ndarray, summary: dict[str, Any]) -> None:
         player, bag = self._player, self._player.inputs.bag
-        save_map(self._staged("map.npz"), player.pipeline.map)
-        write_cloud(self._staged("map.ply"), Cloud(xyz, {CLASSIFICATION: LAS_CODES[labels]}))
+        save_map(self._folder / "map.npz", player.pipeline.map)
+        write_cloud(self._folder / "map.ply", Cloud(xyz, {CLASSIFICATION: LAS_CODES[labels]}))
         paths = [path for path in (np.array(self._path), self._route) if path is not None and np.ptp(path, 0).max() > 1]
         title = f"{bag.path.resolve().name}: {player.scans} scans".encode("ascii", "replace").decode()
-        draw(self._staged("replay.png"), xyz, labels if labels.any() else None, paths, title)
-        self._staged("summary.json").write_text(json.dumps(summary, indent=1))
+        draw(self._folder / "replay.png", xyz, labels if labels.any() else None, paths, title)
         if summary["status"] == "ok" and self._trajectory is not None:
-            write_trajectory(self._staged("trajectory.csv"), self._trajectory)
-        else:  # an earlier run's would pass for this one's
-            (self._folder / "trajectory.csv").unlink(missing_ok=True)
+            write_trajectory(self._folder / "trajectory.csv", self._trajectory)
 
     def _record(self, write: Write, step: Step) -> None:
         locator, update, time = self._player.locator, step.update, step.recorded
@@ -126,9 +118,6 @@ class Outputs:
             write("/occupancy", build.labelled_cloud(*self._player.pipeline.map.occupied(), head), time)
             write("/path", build.path(update.route, head), time)
 
-    def _staged(self, name: str) -> Path:
-        return self._stack.enter_context(atomic_path(self._folder / name))
-
     def _open(self, name: str) -> TextIO:
-        # Line by line, so that a full disk shows before any file has taken its name.
-        return self._stack.enter_context(self._staged(name).open("w", buffering=1, newline="", encoding="utf-8"))
+        staged = self._stack.enter_context(atomic_path(self._folder / name))
+        return self._stack.enter_context(staged.open("w", newline="", encoding="utf-8"))

@@ -18,14 +18,14 @@ from uav_seg.mapping.saved_map import WholeMap
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.navigator import Update
 from uav_seg.planning.trajectory import State
-from uav_seg.sensing.locator import Locator
+from uav_seg.sensing.locator import CLOCK_GAP_S, Locator
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, TRANSFORMS, RawCloud, frame_name, is_static, position
+from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
 from uav_seg.sensing.waiting import WaitingClouds
 from uav_seg.sim.labelling import DELAY_S, PERIOD_S, Labelled, Labeller, Labels
 
 WAITING_CLOUDS = 30
 HOPELESS_CLOUDS = 100  # refused in a row from the start, although poses are there
-CLOCK_GAP_S = 0.5
 _LONGEST_STEP_S = 0.5
 
 
@@ -63,6 +63,7 @@ class Player:
         self._sensors, self._waypoints, self._follows_bag = sensors, waypoints, waypoints is None
         self._labeller = Labeller(Labels.DEAD if model == "none" else Labels.NETWORK, model, config.planner.seed)
         self._waiting = WaitingClouds(WAITING_CLOUDS, newest_wins=False)
+        self._mounts = [MountWatch() for _ in inputs.clouds]
         self._last: Scan | None = None
         self._goal: Message | None = None
         self._recorded = self._elapsed = self._pose_lead = 0.0
@@ -133,11 +134,18 @@ class Player:
         self._take_goal()
         update = self.pipeline.step(scan, state, self.locator.poses.newest)
         latency_ms = 1e3 * (perf_counter() - began)
+        self._check_mount(scan)
         if scan.lidar == 0:
             self._elapsed += min(abs(scan.stamp - (self._last or scan).stamp), _LONGEST_STEP_S)
             self._last = scan
         self.scans += 1
         return Step(self._recorded, scan, state, update, self._label(scan), latency_ms)
+
+    def _check_mount(self, scan: Scan) -> None:
+        watch, bag = self._mounts[scan.lidar], self.inputs.bag
+        watch.add(scan)
+        if watch.is_wrong:
+            bag.note(f"{bag.path}: {self.inputs.clouds[scan.lidar]}: {WRONG_MOUNT}")
 
     def _take_goal(self) -> None:
         if self._waypoints is not None:

@@ -1,5 +1,6 @@
 """`uav-seg replay` as a function."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,7 +14,7 @@ from uav_seg.bags.inputs import choose_inputs
 from uav_seg.bags.reader import Bag
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import check_output
+from uav_seg.io.atomic import all_or_none, atomic_path, check_output
 from uav_seg.io.presets import AUTO, read_sensor
 from uav_seg.io.waypoints import read_waypoints
 from uav_seg.mapping.prior import PriorSettings, load_prior
@@ -70,10 +71,16 @@ def replay(
         places = on_earth(known.to_odometry(read_waypoints(waypoints, known.frame)))
     player = Player(inputs, settings, models * (len(inputs.clouds) // len(models)), str(model), places, known)
     total = sum(inputs.bag.topics[topic].count for topic in inputs.clouds)
-    with ExitStack() as stack:
-        outputs = Outputs(stack, Path(out), player, Path(record) if record else None)
-        for step in player:
-            outputs.add(step)
-            if progress:
-                progress(player.scans, total)
-        return outputs.finish()
+    # The summary is staged first and appears last, so it also takes a new folder away if the replay fails.
+    with atomic_path(Path(out, "summary.json")) as staged, all_or_none():
+        with ExitStack() as streams:
+            outputs = Outputs(streams, Path(out), player, Path(record) if record else None)
+            for step in player:
+                outputs.add(step)
+                if progress:
+                    progress(player.scans, total)
+        summary = outputs.finish()
+        staged.write_text(json.dumps(summary, indent=1))
+    if summary["status"] != "ok":  # an earlier run's would pass for this one's
+        Path(out, "trajectory.csv").unlink(missing_ok=True)
+    return summary

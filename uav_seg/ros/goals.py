@@ -1,4 +1,4 @@
-"""Goals wait here until a scan is planned from, and for their frame."""
+"""Goals, cancellations and hand-overs wait here until a scan is planned from."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +8,12 @@ import numpy as np
 from uav_seg.errors import InputError
 from uav_seg.io.waypoints import MAX_WAYPOINTS
 from uav_seg.mapping.prior import SURVEY_FRAME, Prior
+from uav_seg.pipeline import Pipeline
 from uav_seg.sensing.locator import Locator
 from uav_seg.sensing.messages import frame_name, position
 
 FRAME_PATIENCE_S = 5.0  # a goal may arrive before its frame does
+STALE_MISSION_S = 30.0  # left unflown for longer, it would surprise the pilot who hands the drone over
 
 
 @dataclass
@@ -23,12 +25,10 @@ class Goal:
     keeps_height: bool = False
     first_tried: float | None = None
 
-    def __post_init__(self) -> None:
-        if len(self.xyz) > MAX_WAYPOINTS:
-            raise InputError(f"{len(self.xyz)} waypoints are past the limit of {MAX_WAYPOINTS}")
-
     @classmethod
     def from_poses(cls, head: Any, poses: list[Any], keeps_height: bool = False) -> "Goal":
+        if len(poses) > MAX_WAYPOINTS:
+            raise InputError(f"{len(poses):,} waypoints are past the limit of {MAX_WAYPOINTS:,}")
         frames = {frame_name(pose.header.frame_id or head.frame_id) for pose in poses}
         if len(frames) > 1:
             raise InputError(f"waypoints must share one frame, not {len(frames)}: {', '.join(sorted(frames)[:4])}")
@@ -48,3 +48,47 @@ class Goal:
     def may_wait(self, now: float) -> bool:
         self.first_tried = now if self.first_tried is None else self.first_tried
         return abs(now - self.first_tried) < FRAME_PATIENCE_S
+
+
+class Requests:
+    """What has been asked since the last scan. All times are on the node's clock."""
+
+    def __init__(self) -> None:
+        self.goal: Goal | None = None
+        self._is_cancelled = self._is_handed_over = self._is_engaged = False
+        self._unflown_since = 0.0
+
+    def set_goal(self, goal: Goal, now: float) -> None:
+        if len(goal.xyz):
+            self.goal, self._unflown_since = goal, now
+        else:
+            self.cancel()
+
+    def cancel(self) -> None:
+        """It holds even if a goal follows and is refused."""
+        self.goal, self._is_cancelled = None, True
+
+    def set_engaged(self, is_engaged: bool, has_mission: bool, now: float) -> None:
+        """The pilot hands the drone over, or takes it back. Raises if that drops a stale mission."""
+        is_new, unflown_s = is_engaged and not self._is_engaged, abs(now - self._unflown_since)
+        self._is_engaged, self._unflown_since = is_engaged, now
+        self._is_handed_over |= is_engaged
+        if is_new and (has_mission or self.goal) and unflown_s > STALE_MISSION_S:
+            self.cancel()
+            raise InputError(f"the goal was left unflown for {unflown_s:.0f} s, so it is dropped: send it again")
+
+    def pass_on(self, pipeline: Pipeline, locator: Locator, prior: Prior | None, height: float, now: float) -> None:
+        """Raises if the goal is refused. One whose frame is not known yet is tried again."""
+        if self._is_handed_over:
+            pipeline.navigator.relocate()
+        if self._is_cancelled:
+            pipeline.cancel()
+        goal, self.goal, self._is_cancelled, self._is_handed_over = self.goal, None, False, False
+        if goal is None:
+            return
+        try:
+            waypoints = goal.place(locator, prior, height)
+        except InputError:
+            self.goal = goal if goal.may_wait(now) else None
+            raise
+        pipeline.set_waypoints(waypoints)

@@ -16,6 +16,8 @@ from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sensing.building import Builder
 from uav_seg.sensing.messages import frame_name, on_earth, quaternion, seconds, vector
 
+MAX_TRAJECTORY_POINTS = 12_000  # ten minutes
+
 
 @cache
 def _class_of(type_name: str) -> Any:
@@ -40,11 +42,16 @@ def read_labels(message: PointCloud2, frame: str) -> tuple[np.ndarray, np.ndarra
 
 def read_trajectory(message: MultiDOFJointTrajectory) -> Trajectory:
     points = message.points
+    if len(points) > MAX_TRAJECTORY_POINTS:
+        raise InputError(f"a trajectory of {len(points):,} points is past the limit of {MAX_TRAJECTORY_POINTS:,}")
     if not points or not all(point.transforms and point.velocities and point.accelerations for point in points):
         raise InputError("a trajectory needs points, each with a transform, a velocity and an acceleration")
     if not np.allclose([seconds(point.time_from_start) for point in points], np.arange(len(points)) * STEP_S):
         raise InputError(f"a trajectory's points must be {STEP_S} s apart, from 0")
-    x, y, z, w = np.array([quaternion(point.transforms[0].rotation) for point in points]).T
+    turns = np.array([quaternion(point.transforms[0].rotation) for point in points])
+    if not np.allclose(np.hypot.reduce(turns, axis=1), 1, atol=0.01):
+        raise InputError("a trajectory holds a rotation that is not a unit quaternion")
+    x, y, z, w = turns.T
     columns = (
         np.array([vector(point.transforms[0].translation) for point in points]),
         np.array([vector(point.velocities[0].linear) for point in points]),

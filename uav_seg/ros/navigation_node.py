@@ -16,16 +16,19 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config
 from uav_seg.errors import InputError
+from uav_seg.io.atomic import check_output
 from uav_seg.io.waypoints import read_waypoints
 from uav_seg.mapping.prior import SURVEY_FRAME, Prior, PriorSettings, load_prior
 from uav_seg.mapping.saved_map import save_map
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.navigator import Mode, Update
-from uav_seg.ros.goals import Goal
+from uav_seg.ros.goals import Goal, Requests
 from uav_seg.ros.messages import build, read_labels
 from uav_seg.ros.node import ERROR, OK, WARN, run
 from uav_seg.ros.scan_node import ScanNode
+from uav_seg.ros.topics import cloud_topic
 from uav_seg.sensing.messages import RawCloud
+from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
 
 DISPLAY_PERIOD_S = 1.0
 LATE_LABELS = 5  # periods of segmentation
@@ -38,9 +41,9 @@ class NavigationNode(ScanNode):
         self._prior: Prior | None = None
         self._pipeline: Pipeline | None = None  # made at the first scan, which tells how the sensor is mounted
         self._planning = threading.Lock()  # services use the pipeline between scans
-        self._goal: Goal | None = None
+        self._requests = Requests()
+        self._mounts = [MountWatch() for _ in range(self.settings.lidars)]
         self._labels: PointCloud2 | None = None
-        self._is_handed_over = self._is_cancelled = False  # since the last scan
         self._update = Update(None, None, Mode.IDLE, "no scan yet")
         self._warnings: list[str] = []
         self._displayed = self._rests_at = -math.inf
@@ -89,11 +92,10 @@ class NavigationNode(ScanNode):
         with self.inputs:
             now, clock_warning = self.locator.now(self.now())
             state, frame = self.locator.state(now), self.locator.odometry_frame
+            if self._mount_fault():
+                self._requests.cancel()
             with self.guard("goal"):
-                self._take_goal(pipeline, state.position[2], now)
-            if self._is_handed_over:
-                pipeline.navigator.relocate()
-            self._is_handed_over = False
+                self._requests.pass_on(pipeline, self.locator, self._prior, state.position[2], now)
         update = pipeline.step(scan, state, now)
         if update.trajectory is not None:
             self._trajectory.publish(build.trajectory(update.trajectory, frame, self.locator.body_frame))
@@ -102,6 +104,7 @@ class NavigationNode(ScanNode):
             self.get_logger().info(_describe(update))
         self._update = update
 
+        self._mounts[scan.lidar].add(scan)
         with self.guard("segmented_points"):
             self._take_labels(pipeline, now)
         self._warnings = [warning for warning in (clock_warning, self._label_warning(now)) if warning]
@@ -110,7 +113,8 @@ class NavigationNode(ScanNode):
             self._display(pipeline, build.header(scan.stamp, frame))
 
     def cancel(self) -> str:
-        self._set_goal(Goal("", np.empty((0, 3))))
+        with self.inputs:
+            self._requests.cancel()
         return "the drone stops"
 
     def start_waypoints(self) -> str:
@@ -123,10 +127,12 @@ class NavigationNode(ScanNode):
     def reset_map(self) -> str:
         with self._planning:
             self._pipeline_at_rest().reset_map()
+            self._mounts = [MountWatch() for _ in self._mounts]
         return "the map and the mission are forgotten"
 
     def save_map(self) -> str:
         path = Path(self.settings.map_file).expanduser()
+        check_output(path, [Path(self.settings.prior.file).expanduser()])
         with self._planning:
             save_map(path, self._pipeline_at_rest().map)
         return f"saved to {path}"
@@ -153,25 +159,11 @@ class NavigationNode(ScanNode):
 
     def _set_goal(self, goal: Goal) -> None:
         with self.inputs:
-            self._is_cancelled |= not len(goal.xyz)  # it holds even if a goal follows and is refused
-            self._goal = goal if len(goal.xyz) else None
-
-    def _take_goal(self, pipeline: Pipeline, height: float, now: float) -> None:
-        if self._is_cancelled:
-            pipeline.cancel()
-        goal, self._goal, self._is_cancelled = self._goal, None, False
-        if goal is None:
-            return
-        try:
-            waypoints = goal.place(self.locator, self._prior, height)
-        except InputError:
-            self._goal = goal if goal.may_wait(now) else None
-            raise
-        pipeline.set_waypoints(waypoints)
+            self._requests.set_goal(goal, self.now())
 
     def _on_engaged(self, message: Bool) -> None:
         with self.inputs:
-            self._is_handed_over |= message.data
+            self._requests.set_engaged(message.data, self._update.mode not in (Mode.IDLE, Mode.ARRIVED), self.now())
 
     def _on_labels(self, message: PointCloud2) -> None:
         with self.inputs:
@@ -191,6 +183,10 @@ class NavigationNode(ScanNode):
             return ""
         return f"no labels from segmentation_node for {age:.0f} s, so a new tower keeps only the general clearance"
 
+    def _mount_fault(self) -> str:
+        wrong = [cloud_topic(lidar) for lidar, watch in enumerate(self._mounts) if watch.is_wrong]
+        return f"no goal is flown, because on {', '.join(wrong)} {WRONG_MOUNT}" if wrong else ""
+
     def _display(self, pipeline: Pipeline, head: Header) -> None:
         if self._occupancy.get_subscription_count():
             self._occupancy.publish(build.labelled_cloud(*pipeline.map.occupied(), head))
@@ -199,12 +195,12 @@ class NavigationNode(ScanNode):
 
     def progress(self) -> tuple[bytes, str, dict[str, Any]]:
         update, fault = self._update, self._pipeline and self._pipeline.map.fault
-        level = ERROR if fault else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
+        level = ERROR if fault or self._mount_fault() else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
         values: dict[str, Any] = {"mode": update.mode.value, "reason": update.reason, "sensor": self.settings.sensor}
-        values["goal_waiting"] = self._goal is not None
+        values["goal_waiting"] = self._requests.goal is not None
         if self.settings.sensor == "auto":
             values["sensor"] = "no preset: the field of view is taken from the returns so far"
-        return level, "; ".join([_describe(update), *self._warnings]), values
+        return level, "; ".join(filter(None, [self._mount_fault(), _describe(update), *self._warnings])), values
 
 
 def _describe(update: Update) -> str:

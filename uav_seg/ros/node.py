@@ -31,6 +31,7 @@ NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 ANY_RELIABILITY = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 PROBLEM_SHOWN_S = 5.0
+LONGEST_PROBLEM = 500  # characters; a problem may quote a message's own text
 STOP_WITHIN_S = 2
 
 
@@ -98,7 +99,7 @@ class StackNode(Node):
             self._report(source, f"{type(error).__name__}: {error}", "\n" + traceback.format_exc())
 
     def _report(self, source: str, text: str, detail: str = "") -> None:
-        now = time.monotonic()
+        now, text = time.monotonic(), text[:LONGEST_PROBLEM]
         logged = self._problems[source][2] if source in self._problems else now - PROBLEM_SHOWN_S
         if logged <= now - PROBLEM_SHOWN_S:
             self.get_logger().error(f"{source}: {text}{detail}")
@@ -140,10 +141,9 @@ def as_text(value: Any) -> str:
     return f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
-def _refuse_changes(parameters: list[Parameter]) -> SetParametersResult:
-    """A margin that seemed to change but did not would be worse than a refusal."""
-    allowed = all(parameter.name.startswith(ROS_PARAMETERS) for parameter in parameters)
-    return SetParametersResult(successful=allowed, reason="" if allowed else "parameters are read once, at start")
+def _refuse_changes(_: list[Parameter]) -> SetParametersResult:
+    """A margin that seemed to change but did not would be worse than a refusal, and use_sim_time stops setpoints."""
+    return SetParametersResult(successful=False, reason="parameters are read once, at start")
 
 
 def _ask_to_stop(*_: object) -> None:
@@ -159,7 +159,11 @@ def run(make_node: Callable[[], StackNode]) -> int:
     signal.signal(signal.SIGINT, _ask_to_stop)
     signal.signal(signal.SIGTERM, _ask_to_stop)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a crash would be restarted, for ever
+        get_logger("uav_seg").fatal(f"ROS cannot read the arguments or the parameter file: {error}")
+        return REFUSED_SETTINGS
     try:
         node = make_node()
         with spinning(node):

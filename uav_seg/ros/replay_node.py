@@ -6,13 +6,12 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
-from scipy.spatial.transform import Rotation
 
 from uav_seg.bags.inputs import choose_inputs
 from uav_seg.bags.reader import Bag, Message
+from uav_seg.cloud.poses import position_and_quaternion
 from uav_seg.errors import InputError
 from uav_seg.ros.messages import build
 from uav_seg.ros.node import OK, WARN, run
@@ -83,13 +82,13 @@ class ReplayNode(SourceNode):
     def _publish_pose(self) -> None:
         """The pose on /tf, as odometry, which tells the other nodes the frames that were found in the bag."""
         poses, frames = self._locator.poses, self._inputs.frames
-        head, pose = build.header(poses.newest, frames.odometry), _split(poses.at(poses.newest)[0])
+        head, pose = build.header(poses.newest, frames.odometry), position_and_quaternion(poses.at(poses.newest)[0])
         self.odometry.publish(build.odometry(head, frames.body, *pose))
 
     def _publish_assumed_mount(self, frame: str) -> None:
         """A bag with no mounting has the LiDAR taken for the body, which the other nodes would never do."""
         root = self._locator.tree.ancestry(frame)[-1]
-        pose = _split(self._locator.tree.lookup(frame, root))
+        pose = position_and_quaternion(self._locator.tree.lookup(frame, root))
         self.tf_static.publish(build.tf(build.header(0, self._inputs.frames.body), root, *pose))
 
     def _remapped(self, topic: str) -> str | None:
@@ -111,10 +110,6 @@ class ReplayNode(SourceNode):
         doing = f"playing {', '.join(self._inputs.clouds)}" if self._played else "waiting for the other nodes"
         notes = self._inputs.notes
         return WARN if notes or not self._played else OK, "; ".join([doing, *notes]), {"clouds": self._played}
-
-
-def _split(pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()
 
 
 def main() -> int:

@@ -17,7 +17,7 @@ from uav_seg.sensing.locator import Frames
 class SegmentationSettings(Settings):
     model: str = "auto"
     device: str = "auto"
-    threads: Annotated[int, Field(ge=1)] = 1  # the other cores are for mapping and planning
+    threads: Annotated[int, Field(ge=1, le=256)] = 1  # the other cores are for mapping and planning
     period_s: Positive = 1.0
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
+from uav_seg.cloud.poses import position_and_quaternion
 from uav_seg.planning.trajectory import Trajectory
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import ERROR, OK, WARN, as_text, run
@@ -50,7 +50,7 @@ class SimNode(SourceNode):
         frames, world = self.settings.frames, make_world(self.settings.sim.scenario, self.settings.sim.seed)
         drone, progress = self.make_drone(world), Progress(world.goal)
         self.judge = Judge(drone.world, self.settings.drone.radius_m)
-        mount = drone.mount[:3, 3], Rotation.from_matrix(drone.mount[:3, :3]).as_quat()
+        mount = position_and_quaternion(drone.mount)
         self.tf_static.publish(build.tf(build.header(0.0, frames.body), self._lidar_frame, *mount))
         while not self.stopping:
             due = time.monotonic() + drone.lidar.period_s

@@ -3,10 +3,13 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
+import yaml
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
 
 from uav_seg.errors import InputError
@@ -127,8 +130,7 @@ def processes(stack: Stack, given: dict[str, str]) -> list[Process]:
     # The user's file replaces the shipped one, and is not laid over it: where two values of a parameter differ in
     # type, ROS keeps the first, so a margin of "12" in quotes would silently stay at its default.
     main = Path(values["params_file"] or config_file("uav_seg.yaml")).expanduser()
-    if not main.is_file():  # launch_ros would only warn, and fly with margins that the user did not choose
-        raise InputError(f"params_file: {main} is not a file")
+    _check_parameter_file(main)
     own = [config_file(name) for name in stack.parameter_files]
     files = [*own, str(main)] if values["params_file"] else [str(main), *own]
     parameters = {
@@ -146,6 +148,25 @@ def processes(stack: Stack, given: dict[str, str]) -> list[Process]:
         Process(name, files, parameters, remappings, name != "segmentation_node", stack.restarts)
         for name in stack.executables
     ]
+
+
+def _check_parameter_file(path: Path) -> None:
+    """ROS passes over a file that is missing or names no node of ours, and flies with margins that nobody chose."""
+    if not path.is_file():
+        raise InputError(f"params_file: {path} is not a file")
+    try:
+        nodes = [name.rpartition("/")[2] for name in _sections(yaml.safe_load(path.read_bytes()))]
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"params_file: {path} is not valid YAML: {' '.join(str(error).split())}") from None
+    ours = {name for stack in STACKS.values() for name in stack.executables}
+    if not any(fnmatchcase(name, node) for node in nodes for name in ours):
+        raise InputError(f"params_file: {path} sets nothing for these nodes: put it all under /**: ros__parameters:")
+
+
+def _sections(tree: Any) -> Iterator[str]:
+    """The keys that hold `ros__parameters`. They may lie under those of a namespace."""
+    for name, value in tree.items() if isinstance(tree, dict) else ():
+        yield from [str(name)] if isinstance(value, dict) and "ros__parameters" in value else _sections(value)
 
 
 def dds_environment() -> dict[str, str]:

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.planning.continuity import JUMP_M
-from uav_seg.sensing.locator import CLOCK_FIX, OTHER_CLOCK_S, STALE_POSE_S
+from uav_seg.sensing.locator import CLOCK_FIX, CLOCK_GAP_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import WORLD_FRAMES, is_livox, is_static
 from uav_seg.sensing.observations import Observations, SeenCloud
 from uav_seg.sensing.topics import cloud_topics, odometry_topics, why_no_clouds
 
 OK, WARNING, ERROR = "ok", "warning", "error"
 LEAST_RATE_HZ = 8.0  # the top speed allows for a scan every 0.1 s
-CLOCK_GAP_S = 0.5
+FEW_RETURNS = 50
 LARGE_CLOUD_BYTES = 500_000
 FASTEST_M_S = 30.0
 SOCKET_LIMIT = Path("/proc/sys/net/core/rmem_max")
@@ -69,9 +69,13 @@ def _no_cloud(seen: Observations, topic: str) -> Finding:
 
 def _contents(topic: str, clouds: list[SeenCloud]) -> Iterator[Finding]:
     returns = int(np.median([cloud.returns for cloud in clouds]))
-    text = f"{topic}: {len(clouds)} clouds in '{clouds[-1].frame}', of about {returns:,} returns"
-    yield Finding(OK, "cloud", text) if returns else Finding(ERROR, "cloud", text, "uncover the LiDAR")
-    if returns and not any(cloud.has_times for cloud in clouds) and clouds[-1].frame not in WORLD_FRAMES:
+    text = f"{topic}: {len(clouds)} clouds in '{clouds[-1].frame}', of about {returns:,} return{'s' * (returns != 1)}"
+    if returns < FEW_RETURNS:
+        fix = "uncover the LiDAR, give it something to see, and turn off any filter in its driver"
+        yield Finding(WARNING if returns > 1 else ERROR, "cloud", text, fix)
+        return
+    yield Finding(OK, "cloud", text)
+    if not any(cloud.has_times for cloud in clouds) and clouds[-1].frame not in WORLD_FRAMES:
         fix = "choose the driver's point type with a time field, on the header's clock, unless it deskews already"
         yield Finding(WARNING, "cloud", f"{topic}: points have no usable times, so motion will smear them", fix)
 

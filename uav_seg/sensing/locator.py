@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.spatial.transform import Rotation
 
-from uav_seg.cloud.poses import PoseBuffer, heading
+from uav_seg.cloud.poses import PoseBuffer, heading, position_and_quaternion
 from uav_seg.cloud.scan import Scan, assemble_scan
 from uav_seg.cloud.transforms import FrameTree
 from uav_seg.config import Settings
@@ -18,15 +18,17 @@ from uav_seg.sensing.messages import WORLD_FRAMES, RawCloud, frame_name, positio
 
 MAX_SPEED_M_S = 100.0
 DIFFERENCE_S = 0.1  # between the poses that give a velocity where the odometry has none
+TWIST_ERROR_M_S = 3.0  # a twist further than this from the poses' own motion is in another frame, or is nonsense
+MAX_MOUNT_M = 10.0
 STALE_POSE_S = 0.5
-OLDEST_CLOUD_S = 0.5  # behind the newest pose: it is stale, or on a clock that would place it wrongly
+CLOCK_GAP_S = 0.5  # a cloud further from the poses is stale, or on a clock that would place it wrongly
 OTHER_CLOCK_S = 10.0  # a pose further than this from a node's time is on another clock, not late
 CLOCK_FIX = (
     "have the LiDAR driver stamp with ROS time (Ouster: timestamp_mode TIME_FROM_ROS_TIME), "
     "and give every node the same use_sim_time"
 )
 
-Offset = Annotated[float, Field(ge=-10, le=10)]
+Offset = Annotated[float, Field(ge=-MAX_MOUNT_M, le=MAX_MOUNT_M)]
 Angle = Annotated[float, Field(ge=-360, le=360)]
 
 
@@ -47,7 +49,7 @@ def mount_matrix(mount: Sequence[float]) -> np.ndarray:
 class Locator:
     """Poses come from TF until an odometry message is heard, and from odometry alone after that."""
 
-    def __init__(self, frames: Frames, oldest_cloud_s: float = OLDEST_CLOUD_S) -> None:
+    def __init__(self, frames: Frames, oldest_cloud_s: float = CLOCK_GAP_S) -> None:
         self._oldest_cloud_s, self._mount = oldest_cloud_s, frames.mount
         self.odometry_frame, self.body_frame = frame_name(frames.odometry), frame_name(frames.body)
         self.sensor_frame = frame_name(frames.sensor)
@@ -66,6 +68,8 @@ class Locator:
     def add_odometry(self, message: Any) -> None:
         parent = frame_name(message.header.frame_id) or self.odometry_frame
         child = frame_name(message.child_frame_id) or self.body_frame
+        if parent == child:
+            raise InputError(f"odometry of '{child}' in itself is no pose: check its frame_id and child_frame_id")
         if self.hears_odometry and (parent, child) != (self.odometry_frame, self.body_frame):
             raise InputError(
                 f"odometry of '{child}' in '{parent}' is ignored: "
@@ -97,7 +101,7 @@ class Locator:
             stamp = self.tree.newest(self.odometry_frame, self.body_frame)
             if stamp is not None and stamp != self.poses.newest:
                 pose = self.tree.lookup(self.odometry_frame, self.body_frame, stamp)
-                self.poses.add(stamp, pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat())
+                self.poses.add(stamp, *position_and_quaternion(pose))
         if refused:
             raise refused
 
@@ -115,10 +119,9 @@ class Locator:
         """The newest pose, carried on to `now`. Odometry holds no acceleration, so that is zero."""
         stamps = self.poses.newest - DIFFERENCE_S * np.arange(4)
         poses = self.poses.at(stamps[stamps >= self.poses.oldest - 1e-6])
-        velocity = self._velocity
-        if velocity is None:
+        velocity, steps = self._velocity, -np.diff(poses[:, :3, 3], axis=0) / DIFFERENCE_S
+        if velocity is None or (len(steps) and np.linalg.norm(steps - velocity, axis=1).min() > TWIST_ERROR_M_S):
             # The median keeps a jump of the odometry from passing for speed, which would hide it.
-            steps = -np.diff(poses[:, :3, 3], axis=0) / DIFFERENCE_S
             velocity = np.median(steps, axis=0) if len(steps) else np.zeros(3)
             if np.abs(velocity).max() > MAX_SPEED_M_S:
                 raise InputError(f"the poses move at {np.linalg.norm(velocity):.0f} m/s, which no drone does")
@@ -143,28 +146,12 @@ class Locator:
     def place(self, cloud: RawCloud, self_radius_m: float) -> tuple[Scan, np.ndarray]:
         """The scan, and the 4 x 4 pose of its sensor on the body."""
         self._require_pose(cloud)
-        if not cloud.frame:
-            raise InputError("the cloud's header names no frame")
-        if self._mount and cloud.lidar == 0 and cloud.frame not in WORLD_FRAMES and not self.knows(cloud.frame):
-            # A driver may publish frames of its own above the cloud's.
-            root = self.tree.ancestry(cloud.frame)[-1]
-            pose = mount_matrix(self._mount) @ self.tree.lookup(cloud.frame, root)
-            self.tree.add(self.body_frame, root, None, pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat())
-        if not self.knows(cloud.frame):
-            raise InputError(
-                f"no transform on /tf or /tf_static joins '{cloud.frame}' to '{self.body_frame}' or "
-                f"'{self.odometry_frame}': publish it, or give the LiDAR's mount (frames.mount)"
-            )
+        self._require_frame(cloud)
         on_board = self._on_board(cloud.frame)
-        named = self.sensor_frame if cloud.lidar == 0 else ""
-        sensor = named or (cloud.frame if on_board else self.body_frame)
-        mount = self.tree.lookup(self.body_frame, sensor, cloud.end)
-        if self._mount and cloud.lidar == 0 and not (on_board or named):
-            mount = mount_matrix(self._mount)
+        sensor, mount = self._sensor(cloud, on_board)
         xyz, times, stamp = cloud.xyz, cloud.times, cloud.stamp
         if cloud.frame != sensor:
-            # Zeros mean no return only until they are moved.
-            returned = np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)
+            returned = cloud.returned()  # zeros mean no return only until they are moved
             pose = self.poses.at(stamp)[0] @ mount
             xyz = (self.to_odometry(cloud.frame, xyz[returned], stamp) - pose[:3, 3]) @ pose[:3, :3]
             # Points in a world frame have been placed by their own times already.
@@ -176,6 +163,32 @@ class Locator:
 
     def _on_board(self, frame: str) -> bool:
         return frame != self.odometry_frame and self.tree.carries(self.body_frame, frame)
+
+    def _sensor(self, cloud: RawCloud, on_board: bool) -> tuple[str, np.ndarray]:
+        """The frame in which the cloud's rays start, and their start's pose on the body."""
+        named = self.sensor_frame if cloud.lidar == 0 else ""
+        if not (on_board or named):
+            return self.body_frame, mount_matrix(self._mount) if self._mount and cloud.lidar == 0 else np.eye(4)
+        sensor = named or cloud.frame
+        mount = self.tree.lookup(self.body_frame, sensor, cloud.end)
+        if (reach := np.abs(mount[:3, 3]).max()) > MAX_MOUNT_M:
+            raise InputError(f"'{sensor}' is {reach:.0f} m from '{self.body_frame}': a transform must be in metres")
+        return sensor, mount
+
+    def _require_frame(self, cloud: RawCloud) -> None:
+        """Joins the first LiDAR to the body by the given mount, if no transform does."""
+        if not cloud.frame:
+            raise InputError("the cloud's header names no frame")
+        if self.knows(cloud.frame):
+            return
+        if not self._mount or cloud.lidar or cloud.frame in WORLD_FRAMES:
+            raise InputError(
+                f"no transform on /tf or /tf_static joins '{cloud.frame}' to '{self.body_frame}' or "
+                f"'{self.odometry_frame}': publish it, or give the LiDAR's mount (frames.mount)"
+            )
+        root = self.tree.ancestry(cloud.frame)[-1]  # a driver may publish frames of its own above the cloud's
+        pose = mount_matrix(self._mount) @ self.tree.lookup(cloud.frame, root)
+        self.tree.add(self.body_frame, root, None, *position_and_quaternion(pose))
 
     def _require_pose(self, cloud: RawCloud) -> None:
         if not self.poses:

@@ -68,3 +68,8 @@ class RawCloud:
         times = pointcloud2.point_times(points, stamp)
         end = stamp if times is None else stamp + float(np.fmax.reduce(times))
         return cls(frame_name(message.header.frame_id), stamp, end, pointcloud2.positions(points), times, lidar)
+
+    def returned(self) -> np.ndarray:
+        """(N,) whether a point is a return: NaN, infinity and exact zeros are none."""
+        squared = np.einsum("ij,ij->i", self.xyz, self.xyz)
+        return (squared > 0) & (squared < np.inf)

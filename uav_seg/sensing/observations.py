@@ -18,7 +18,7 @@ class SeenCloud:
     stamp: float
     end: float
     frame: str
-    returns: int
+    returns: int  # 1 if they are all the same point
     size: int  # bytes
     has_times: bool
 
@@ -45,7 +45,8 @@ class Observations:
         try:
             if type_name == CLOUD:
                 cloud = RawCloud.from_message(message)
-                returns = int((np.isfinite(cloud.xyz).all(axis=1) & cloud.xyz.any(axis=1)).sum())
+                xyz = cloud.xyz[cloud.returned()]
+                returns = 1 if len(xyz) and (xyz == xyz[0]).all() else len(xyz)
                 size, timed = len(message.data), cloud.times is not None
                 self.seen[topic].append(SeenCloud(arrived, cloud.stamp, cloud.end, cloud.frame, returns, size, timed))
             elif type_name == ODOMETRY:

@@ -1,0 +1,79 @@
+"""Finds a LiDAR that is mounted another way than it is said to be, from scans taken a few metres apart.
+
+Such scans line up only under the true mounting. The given one is compared with the usual blunders, so a scene that
+shows nothing, such as level ground, accuses nothing.
+"""
+
+import math
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from uav_seg.cloud.scan import Scan
+
+APART_M, MOST_APART_M, WITHIN_S = 3.0, 6.0, 10.0
+CELL_M, SIDE = 0.5, 192  # of the grid round the earlier scan
+NEAR_M, FAR_M = 4.0, 40.0  # what is nearer, such as leaves, was seen from another side before
+KEPT_POINTS, TESTED_POINTS = 20_000, 500
+LEAST_POINTS, LEAST_RATIO = 25, 5  # a mounting wins by the points that fit it alone: so many, and times the other's
+WINS = 3
+WRONG_MOUNT = "the scans line up better under another mounting: check the LiDAR's roll, pitch and yaw on the body"
+
+# The given mounting first. Then axes mixed up in every way, and a forward or backward tilt that was left out.
+_SQUARE_TURNS = Rotation.create_group("O")
+TURNS = Rotation.concatenate(
+    [_SQUARE_TURNS[np.argsort(_SQUARE_TURNS.magnitude())], Rotation.from_euler("y", [[-45], [-25], [25], [45]], True)]
+).as_matrix()
+_STRIDES = np.array([SIDE**2, SIDE, 1])
+_NEIGHBOURS = np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T @ _STRIDES
+
+
+class MountWatch:
+    """For one LiDAR."""
+
+    def __init__(self) -> None:
+        self._earlier: Scan | None = None
+        self._wins = np.zeros(len(TURNS), int)  # of each turn over the given mounting, less its losses
+        self._rng = np.random.default_rng(0)
+
+    @property
+    def is_wrong(self) -> bool:
+        return bool(self._wins.max() >= WINS)
+
+    def add(self, scan: Scan) -> None:
+        if len(scan.xyz) < TESTED_POINTS:
+            return
+        earlier = self._earlier = self._earlier or scan
+        apart = math.dist(scan.origin, earlier.origin)
+        if abs(scan.stamp - earlier.stamp) <= WITHIN_S and apart <= MOST_APART_M:
+            if apart < APART_M:
+                return
+            on, beside = self._fits(scan, earlier)
+            gained, lost = (on & ~beside[0]).sum(axis=1), (on[0] & ~beside).sum(axis=1)
+            self._wins = np.clip(self._wins + _beats(gained, lost) - _beats(lost, gained), 0, WINS + 1)
+        self._earlier = scan
+
+    def _fits(self, scan: Scan, earlier: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """Each (turns, points): whether a point lands on the earlier scan, and within a cell of it."""
+        points = self._sample(scan, 4 * TESTED_POINTS)
+        ranges = np.linalg.norm(points, axis=1)
+        points = points[(ranges > NEAR_M) & (ranges < FAR_M)][:TESTED_POINTS]
+        offsets = points @ (scan.rotation @ TURNS).transpose(0, 2, 1) + (scan.origin - earlier.origin)
+        cells = _cells(offsets @ (earlier.rotation @ TURNS))
+        occupied = np.zeros(SIDE**3, bool)
+        occupied[_cells(self._sample(earlier, KEPT_POINTS))] = True
+        near = occupied[cells[..., None] + _NEIGHBOURS]
+        return occupied[cells], near.any(axis=2)
+
+    def _sample(self, scan: Scan, count: int) -> np.ndarray:
+        """In the sensor's frame."""
+        return (scan.xyz.take(self._rng.integers(len(scan.xyz), size=count), axis=0) - scan.origin) @ scan.rotation
+
+
+def _cells(xyz: np.ndarray) -> np.ndarray:
+    """Flat indices. What lies beyond the grid goes to its edge, which no tested point comes near."""
+    return np.clip(xyz / CELL_M + SIDE / 2, 0, SIDE - 1).astype(np.intp) @ _STRIDES
+
+
+def _beats(count: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return (count > LEAST_POINTS + LEAST_RATIO * other).astype(int)
