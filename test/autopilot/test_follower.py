@@ -227,6 +227,35 @@ def test_a_turn_measures_the_frames_tilt_whatever_the_bodys(frame_deg, body_deg)
     assert drone.by_hand(5.0, turn_deg_s=45.0).reason == ""
 
 
+@pytest.mark.parametrize(("frame_deg", "is_found"), [(0, False), (5, False), (11, True), (-11, True)])
+def test_level_flight_shows_a_tilt_before_any_turn(frame_deg, is_found):
+    drone = Drone(frame_tilt=Rotation.from_euler("y", frame_deg, degrees=True))
+    assert ("from up" in drone.by_hand(5.0, 4 * EAST).reason) == is_found
+
+
+def test_a_jump_in_height_is_no_tilt_and_has_the_tilt_measured_again():
+    drone = Drone()
+    drone.by_hand(2.0, turn_deg_s=45.0)
+    drone.by_hand(2.0, 2 * EAST)
+    drone.odometry_shift = 3 * UP
+    assert drone.by_hand(2.0, 2 * EAST).reason == ""
+    assert drone.follower.alignment.tilt.measured_deg is None
+
+
+def test_a_position_that_the_link_has_delayed_is_not_taken_for_the_present():
+    follower, reading = Follower(Config()), Reading(START, STILL, np.eye(3))
+    with pytest.raises(InputError, match=r"2\.0 s old"):
+        follower.add_reading(reading, 98.0, 100.0)
+    follower.add_reading(reading, 12.0, 100.0)  # the autopilot's own clock
+    assert follower.alignment.read_at == 100.0
+
+
+@pytest.mark.parametrize("limit", ["speed_m_s", "acceleration_m_s2", "yaw_rate_deg_s"])
+def test_a_trajectory_beyond_the_limits_is_refused(limit):
+    with pytest.raises(InputError, match=limit):
+        Follower(Config(limits={limit: 2.0})).offer(dash(0.0))
+
+
 def test_poses_from_the_future_are_on_another_clock():
     order = Drone(clock_error_s=0.35).dash(0.5)
     assert (order.phase, "another clock" in order.reason) == (Phase.READY, True)
@@ -242,7 +271,7 @@ def test_a_trajectory_that_is_old_early_or_elsewhere_is_not_taken(age_s, away_m)
 def test_unsound_input_is_refused():
     follower, good = Follower(Config()), dash(0.0)
     cut_short = Trajectory(0.0, good.position[:60], good.velocity[:60], good.acceleration[:60], good.yaw[:60])
-    for bad in (cut_short, replace(good, velocity=-good.velocity), replace(good, acceleration=9 * good.acceleration)):
+    for bad in (cut_short, replace(good, velocity=-good.velocity), replace(good, acceleration=-good.acceleration)):
         with pytest.raises(InputError, match="end at rest"):
             follower.offer(bad)
     with pytest.raises(InputError, match="no valid estimate"):

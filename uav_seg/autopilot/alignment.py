@@ -113,12 +113,15 @@ class Alignment:
         ours, theirs = odometry.at(stamp)[0], self._poses.at(stamp)[0]
         source, target = ours[:3, 3], theirs[:3, 3]
         old, self.placement = self.placement, Placement(source, target, heading(theirs) - heading(ours))
-        self.tilt.add(stamp, ours, theirs, self.placement.turn)
         step, self.stamp = min(abs(stamp - self.stamp), LONGEST_STEP_S), stamp
         if old is None:
             return False
         shift, turn = target - old.point(source), wrapped(self.placement.turn - old.turn)
-        if np.linalg.norm(shift) > BREAK_M or abs(math.degrees(turn)) > BREAK_DEG:
+        is_break = np.linalg.norm(shift) > BREAK_M or abs(math.degrees(turn)) > BREAK_DEG
+        if is_break or self._crossed:
+            self.tilt.doubt(stamp)
+        self.tilt.add(stamp, ours, theirs, self.placement.turn)
+        if is_break:
             if abs(stamp - self._jumped_at) > JUMPS_APART_S:
                 self._jumped_at = stamp
             self._crossed |= stamp - self._jumped_at > JUMP_LASTS_S

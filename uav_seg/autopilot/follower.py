@@ -11,7 +11,7 @@ from uav_seg.cloud.poses import PoseBuffer
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.planning.trajectory import STEP_S, State, Trajectory
-from uav_seg.sensing.locator import MAX_SPEED_M_S, STALE_POSE_S
+from uav_seg.sensing.locator import MAX_SPEED_M_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import MAX_COORDINATE_M
 
 PERIOD_S = 0.02
@@ -20,6 +20,7 @@ SETTLE_S = 1.0
 EARLY_S = 0.15  # nothing is measured in the future, so a stamp further ahead is on another clock
 JOIN_ERRORS, LOST_ERRORS = 2.0, 5.0  # times the tracking error; the planner starts again at 3
 JOIN_M_S = 1.5
+OVER_LIMITS = 1.25  # the planner keeps the limits; this is against any other publisher, or a damaged message
 STILL = np.zeros(3)
 
 
@@ -80,19 +81,31 @@ class Follower:
         is_on_earth = (np.abs(reading.position) < MAX_COORDINATE_M).all()
         if not (is_on_earth and (np.abs(reading.velocity) < MAX_SPEED_M_S).all()):
             raise InputError("the autopilot has no valid estimate of its position and velocity")
-        reset = self.alignment.add_reading(reading, stamp if abs(now - stamp) < STALE_POSE_S else now)
+        if STALE_POSE_S < now - stamp < OTHER_CLOCK_S:
+            raise InputError(f"the autopilot's position is {now - stamp:.1f} s old: its link lags, or its clock is off")
+        reset = self.alignment.add_reading(reading, stamp if -EARLY_S < now - stamp <= STALE_POSE_S else now)
         if reset is not None and self._flight is not None:
             self._flight = replace(self._flight, placement=self._flight.placement.then(reset))
 
     def offer(self, trajectory: Trajectory) -> None:
         """The next step takes it if it is fresh and passes through the drone."""
         position, velocity, acceleration = trajectory.position, trajectory.velocity, trajectory.acceleration
+        limits = self._config.limits
+        for name, values, limit in (
+            ("speed_m_s", np.hypot.reduce(velocity, axis=1), limits.speed_m_s),
+            ("climb_m_s", velocity[:, 2], limits.climb_m_s),
+            ("descent_m_s", -velocity[:, 2], limits.descent_m_s),
+            ("acceleration_m_s2", np.hypot.reduce(acceleration, axis=1), limits.acceleration_m_s2),
+            ("yaw_rate_deg_s", np.degrees(np.abs(np.diff(trajectory.yaw))) / STEP_S, limits.yaw_rate_deg_s),
+        ):
+            if not (most := values.max(initial=0.0)) <= OVER_LIMITS * limit:
+                raise InputError(f"a trajectory is refused: it reaches {most:.3g}, and limits.{name} is {limit:g}")
         gaps = [
             np.diff(value, axis=0) - (rate[1:] + rate[:-1]) * STEP_S / 2
             for value, rate in ((position, velocity), (velocity, acceleration))
         ]
         at_rest = np.abs([velocity[-1], acceleration[-1]]).max() < 1e-3
-        if not (at_rest and np.abs(gaps).max(initial=0.0) < 0.05 and np.abs(velocity).max() < MAX_SPEED_M_S):
+        if not (at_rest and np.abs(gaps).max(initial=0.0) < 0.05):
             raise InputError("a trajectory must end at rest, with velocities and accelerations that fit its positions")
         self._offered = trajectory
 

@@ -27,6 +27,7 @@ def mavros_is_handed_over(state: Any) -> bool:
     return state.armed and state.mode in ("OFFBOARD", "GUIDED")
 
 
+@np.errstate(invalid="ignore")  # the follower refuses what is not finite
 def mavros_reading(odometry: Any) -> Reading:
     """From `local_position/odom`, whose twist is in the body's frame."""
     pose, attitude = odometry.pose.pose, _attitude(*quaternion(odometry.pose.pose.orientation))
@@ -44,6 +45,7 @@ def px4_is_handed_over(control_mode: Any) -> bool:
     return control_mode.flag_armed and control_mode.flag_control_offboard_enabled
 
 
+@np.errstate(invalid="ignore")
 def px4_reading(odometry: Any) -> Reading:
     if odometry.pose_frame not in PX4_WORLD_FRAMES or odometry.velocity_frame != odometry.pose_frame:
         frames = f"{odometry.pose_frame} and {odometry.velocity_frame}"
