@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import Any
 
+from uav_seg.kernel_cache import ensure_writable_cache
+
+ensure_writable_cache()
+
 # Each name is imported when it is first used, so that importing the package loads neither torch nor Numba.
 _HOMES = {
     "info": "api",
