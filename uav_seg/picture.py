@@ -35,8 +35,6 @@ def draw(
     """Draws the part of the cloud round `paths`, each (M, 3) metres. Without labels, colour shows height."""
     check_picture_path(path)
     paths = [np.asarray(line, float) for line in paths if len(line)]
-    finite = np.isfinite(xyz).all(axis=1)
-    xyz, labels = xyz[finite], None if labels is None else labels[finite]
     focus = np.vstack(paths) if paths else bulk(xyz)
     low, high = focus.min(axis=0), focus.max(axis=0)
     border = max((0.25 if paths else 0.03) * (high - low).max(), 2.0)
@@ -47,7 +45,8 @@ def draw(
 
     half = max(width / boxes[0][2], depth / boxes[0][3]) * np.array(boxes[0][2:]) / 2
     window = np.array([(low + high)[:2] / 2 - half, (low + high)[:2] / 2 + half])
-    shown = ((xyz[:, :2] >= window[0]) & (xyz[:, :2] < window[1])).all(axis=1)
+    (west, south), (east, north), (x, y, z) = *window, xyz.T
+    shown = np.flatnonzero((x >= west) & (x < east) & (y >= south) & (y < north) & np.isfinite(z))
     xyz, labels = xyz[shown], None if labels is None else labels[shown]
     heights = bulk(xyz)[:, 2] if len(xyz) else np.array([low[2], high[2]])
     colours = point_colours(xyz[:, 2], labels, heights)
@@ -69,9 +68,9 @@ def draw(
 
 def bulk(xyz: np.ndarray) -> np.ndarray:
     """The (2, 3) box round the points, strays left out."""
-    if not len(xyz):
-        return np.zeros((2, 3))
     sample = xyz[:: len(xyz) // 100_000 + 1]
+    if not len(sample := sample[np.isfinite(sample).all(axis=1)]):
+        return np.zeros((2, 3))
     low, high = np.percentile(sample, [1, 99], axis=0)
     reach = (high - low).max() / 2
     near = sample[((sample >= low - reach) & (sample <= high + reach)).all(axis=1)]

@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from uav_seg.cli.console import CLOUD_HELP, CrsOption, DeviceOption, JsonFlag, ModelOption, note, progress, report
-from uav_seg.cli.segment import SchedulerOption
+from uav_seg.cli.console import (
+    CLOUD_HELP,
+    CrsOption,
+    DeviceOption,
+    JsonFlag,
+    ModelOption,
+    SchedulerOption,
+    note,
+    progress,
+    report,
+)
 
 SHOWN = 5  # findings and cautions on the terminal; the report has them all
 
@@ -36,10 +45,9 @@ def inspect(
       uav-seg inspect survey.laz --out report
       uav-seg inspect tiles/ --out report --clearance 7.5 --trust-labels
     """
-    from uav_seg.executors import cluster, reuse_freed_memory
+    from uav_seg.executors import cluster
     from uav_seg.inspection import api, tables
 
-    reuse_freed_memory()
     with cluster(scheduler) as executor, progress("Reading") as update:
         result = api.inspect(
             source,
@@ -72,9 +80,12 @@ def inspect(
         note(caution)
     if len(result.cautions) > SHOWN:
         note(f"the report has {len(result.cautions) - SHOWN} more cautions")
+    counts = (
+        f"Within {clearance:g} m: {len(findings)}, borderline: {len(borderline)}, trees that could fall: {len(falls)}"
+    )
     text = [
         "Towers: {towers}, spans: {spans}, wires: {wires}".format(**summary),
-        f"Within {clearance:g} m: {len(findings)}, borderline: {len(borderline)}, trees that could fall: {len(falls)}",
+        counts if result.lines.spans else "Nothing was checked",
         *(
             "  {finding}  {distance_m:.2f} m  {kind}, {span} {conductor}, at {x} {y} {z}".format(**r)
             for r in findings[:SHOWN]

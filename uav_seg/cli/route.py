@@ -12,11 +12,11 @@ from uav_seg.cli.console import (
     DeviceOption,
     JsonFlag,
     ModelOption,
+    SchedulerOption,
     note,
     progress,
     report,
 )
-from uav_seg.cli.segment import SchedulerOption
 from uav_seg.errors import InputError
 
 # What no mission file can set.
@@ -72,11 +72,10 @@ def route(
     if places is None or (take_off and take_offs):
         raise InputError("give either --take-off X Y or --take-offs FILE: heights and the way home start from there")
 
-    from uav_seg.executors import cluster, reuse_freed_memory
+    from uav_seg.executors import cluster
     from uav_seg.inspection.route import route as plan_route
 
     autopilots = list(dict.fromkeys(autopilot.lower().replace(",", " ").split()))
-    reuse_freed_memory()
     with cluster(scheduler) as executor, progress("Reading") as update:
         summary = plan_route(
             source,

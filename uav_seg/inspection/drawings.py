@@ -2,10 +2,10 @@
 
 import base64
 import io
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 from scipy import ndimage
 
@@ -46,8 +46,9 @@ class View:
         return " ".join(f"{x:.2f},{y:.2f}" for x, y in self.at(across, up).tolist() if np.isfinite(y))
 
     def ticks(self, axis: int) -> list[tuple[float, str]]:
-        values = MaxNLocator(6 if axis else 10, steps=[1, 2, 5, 10]).tick_values(self.low[axis], self.high[axis])
-        values = values[(values >= self.low[axis]) & (values <= self.high[axis])]
+        least = (self.high - self.low)[axis] / (6 if axis else 10)
+        step = next(step for step in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least)) if step >= least)
+        values = step * np.arange(math.ceil(self.low[axis] / step), math.floor(self.high[axis] / step) + 1)
         return [(place, f"{value:g}") for place, value in zip(self.at(values, values)[:, axis], values, strict=True)]
 
 

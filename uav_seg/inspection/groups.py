@@ -37,5 +37,7 @@ def rows_of(group: np.ndarray) -> list[np.ndarray]:
 
 def near(xyz: np.ndarray, others: np.ndarray, reach_m: float, count: int = 1) -> np.ndarray:
     """Which points have at least `count` of `others` within reach."""
-    distances = cKDTree(others, balanced_tree=False).query(xyz, [count], distance_upper_bound=reach_m)[0]
+    distances = cKDTree(others, balanced_tree=False, compact_nodes=False).query(
+        xyz, [count], distance_upper_bound=reach_m
+    )[0]
     return np.isfinite(distances[:, 0])

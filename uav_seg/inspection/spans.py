@@ -1,22 +1,26 @@
 """Traces gathered into spans between their towers, and spans put in order along each line."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from uav_seg.inspection.conductors import LEAST_REACH_M, conductors
 from uav_seg.inspection.groups import near, rows_of, touching
+from uav_seg.inspection.kinks import LEAST_KINK
 from uav_seg.inspection.lines import Lines, Span, Tower
 from uav_seg.inspection.towers import Structures, measure
-from uav_seg.inspection.traces import LEAST_KINK, Hits, Trace, misses, neighbours, trace_wires
+from uav_seg.inspection.traces import Hits, Trace, misses, neighbours
+from uav_seg.inspection.tracing import trace_wires
 
 RUN_ON_M = 8.0  # past the last return of a span with no tower, since what stands inside the survey may be near that
 _OVERSHOOT_M = 6.0
 _BESIDE_M = 22.0  # between neighbouring wires of one span
 _LEAST_SPAN_M = 18.0
 _LEAST_LONE_HITS = 15
-_LEAST_UNTRACED, _STAYS_M = 6, 18.0
+_OPPOSITE = np.cos(np.radians(155.0))
+_LEAST_UNTRACED = 6
+_STAYS_M = 18.0  # how far from a tower its stays reach
 
 
 @dataclass(eq=False)
@@ -30,6 +34,12 @@ class _Draft:
     @property
     def heading(self) -> np.ndarray:
         return self.way * self.traces[0].heading
+
+    @property
+    def held_ends(self) -> list[tuple[int, np.ndarray]]:
+        """Each support that it has, with the direction in which it leaves that."""
+        ends = zip(self.supports, (self.heading, -self.heading), strict=True)
+        return [(support, way) for support, way in ends if support is not None]
 
     def turn(self) -> None:
         self.way, self.supports = -self.way, self.supports[::-1]
@@ -46,6 +56,7 @@ def build_lines(hits: Hits, structures: Structures) -> Lines:
 
 
 def _passed_by(lines: Lines) -> list[Tower]:
+    """The towers at which the wires of two spans meet with no kink."""
     outward: dict[Tower | None, list[np.ndarray]] = defaultdict(list)
     for span in lines.spans:
         for tower, (end, next_to) in zip(span.towers, ((0, 1), (-1, -2)), strict=True):
@@ -57,12 +68,11 @@ def _passed_by(lines: Lines) -> list[Tower]:
 def _assembled(hits: Hits, traces: list[Trace], structures: Structures) -> tuple[Lines, dict[Tower, int]]:
     """Also gives the number of each tower's structure."""
     traces = _cut_at_skipped(hits, _drafts(traces, structures), structures)
-    drafts = _in_order(_real(_drafts(traces, structures)))
+    drafts = _in_order(_real(_drafts(traces, structures), structures))
     at: dict[int, list[_Draft]] = defaultdict(list)
     for draft in drafts:
-        for support in draft.supports:
-            if support is not None:
-                at[support].append(draft)
+        for support, _ in draft.held_ends:
+            at[support].append(draft)
     headings = {support: _mean_heading(held) for support, held in at.items()}
     towers = {}
     for number, (support, held) in enumerate(at.items(), 1):
@@ -85,6 +95,7 @@ def _untraced(hits: Hits, lines: Lines) -> tuple[np.ndarray, ...]:
 
 
 def _supports(trace: Trace, structures: Structures) -> list[int | None]:
+    """The numbers of the nearest structures before its start and past its end."""
     wire, reach = trace.wire, max(trace.length_m, LEAST_REACH_M)
     met = structures.between(wire, wire.first - reach, wire.last + reach)
     overshoot = min(_OVERSHOOT_M, trace.length_m / 3)
@@ -138,19 +149,27 @@ def _misfit(trace: Trace, supports: list[int | None], draft: _Draft, structures:
     return 0.0 if held else min(misses(other.wire, trace.outline)[2] for other in draft.traces)
 
 
-def _real(drafts: list[_Draft]) -> list[_Draft]:
+def _real(drafts: list[_Draft], structures: Structures) -> list[_Draft]:
     """Short rows of returns are jumpers, eaves and twigs, unless they carry a line on past its last tower."""
-    long = {d for d in drafts if d.traces[0].length_m >= _LEAST_SPAN_M}
-    long = {d for d in long if d.supports != [None, None] or sum(len(t.rows) for t in d.traces) >= _LEAST_LONE_HITS}
-    held: Counter[int | None] = Counter(support for draft in long for support in draft.supports if support is not None)
-    kept = []
+    across: dict[int | None, float] = defaultdict(float)  # a tree top that passes for a pole cuts a span in two
     for draft in drafts:
-        if draft not in long and any(held[support] == 1 for support in draft.supports):
-            held.update(support for support in draft.supports if support is not None)
-        elif draft not in long:
-            continue
-        kept.append(draft)
-    return kept
+        for support, _ in draft.held_ends:
+            if structures.all[support].may_be_false:
+                across[support] += draft.traces[0].length_m
+    long = {d for d in drafts if max(d.traces[0].length_m, *(across[s] for s in d.supports)) >= _LEAST_SPAN_M}
+    long = {d for d in long if d.supports != [None, None] or sum(len(t.rows) for t in d.traces) >= _LEAST_LONE_HITS}
+    leaving: dict[int, list[np.ndarray]] = defaultdict(list)  # the directions of the spans at each support
+
+    def carries_on(support: int, way: np.ndarray) -> bool:
+        return len(ways := leaving[support]) == 1 or (bool(ways) and all(way @ other < _OPPOSITE for other in ways))
+
+    kept = set()
+    for draft in sorted(drafts, key=lambda draft: draft not in long):
+        if draft in long or any(carries_on(*end) for end in draft.held_ends):
+            kept.add(draft)
+            for support, way in draft.held_ends:
+                leaving[support].append(way)
+    return [draft for draft in drafts if draft in kept]
 
 
 def _in_order(drafts: list[_Draft]) -> list[_Draft]:

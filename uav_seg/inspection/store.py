@@ -1,66 +1,36 @@
 """A survey's labelled points, sorted into squares of the ground plan so that any part can be read back alone."""
 
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+from typing import IO, TypeVar
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import Label
+from uav_seg.executors import in_order, usable_cores
+from uav_seg.inspection.patch import Patch
 from uav_seg.mapping.survey_wires import members
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.segmentation.survey import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 SQUARE_M = 32.0
 _BLOCK_SQUARES = 8  # along a block's side, unless that would hold too many points
 _BLOCK_POINTS = 1_500_000
+_MOST_THREADS = 4  # each holds a block
 _FARTHEST_M = 1e9  # beyond this a coordinate is no place on Earth
 _ROW = 1 << 32  # keys count squares along y first
 _RECORD = np.dtype([("xyz", "f4", 3), ("label", "u1")])  # x and y from the square's corner
-_GROUND_CELL_M, _GROUND_CELLS, _GROUND_REACH_M = 1.0, 5, 40.0
-
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """The points of one box of the ground plan."""
-
-    xyz: np.ndarray  # (N, 3) metres
-    labels: np.ndarray  # (N,) uint8 Label
-
-    def ground(self, xyz: np.ndarray) -> np.ndarray:
-        """The ground's height under each point, or NaN. It is a median, so one wrong label does not move it."""
-        tree, heights = self._ground
-        if not tree.n:
-            return np.full(len(xyz), np.nan)
-        nearest = tree.query(xyz[:, :2], _GROUND_CELLS, distance_upper_bound=_GROUND_REACH_M)[1]
-        return np.median(heights[nearest], axis=1)
-
-    @cached_property
-    def heights(self) -> np.ndarray:
-        """(N,) over the ground; infinite where none was seen."""
-        heights, raised = np.zeros(len(self.xyz)), self.labels != Label.GROUND
-        heights[raised] = np.nan_to_num(self.xyz[raised, 2] - self.ground(self.xyz[raised]), nan=np.inf)
-        return heights
-
-    @cached_property
-    def spacing_m(self) -> float:
-        """Between returns, in plan."""
-        return 4.0 * float(np.sqrt(len(first_in_cell(self.xyz * (1, 1, 0), 4.0)) / max(len(self.xyz), 1)))
-
-    @cached_property
-    def _ground(self) -> tuple[cKDTree, np.ndarray]:
-        ground = self.xyz[self.labels == Label.GROUND]
-        ground = ground[first_in_cell(ground * (1, 1, 0), _GROUND_CELL_M)]
-        return cKDTree(ground[:, :2], balanced_tree=False), np.append(ground[:, 2], np.nan)
 
 
 class PointStore:
     """Takes chunks of (xyz, labels) in any order, and keeps 13 bytes a point in `file`, or else in memory."""
 
     def __init__(self, chunks: Iterable[tuple[np.ndarray, np.ndarray]], file: IO[bytes] | None = None) -> None:
-        self._file = file or io.BytesIO()
+        self._file, self._reading = file or io.BytesIO(), Lock()
         self.counts = np.zeros(len(Label), np.int64)  # of points, by label
         runs = np.concatenate([np.empty((0, 3), np.int64), *(self._add(*chunk) for chunk in chunks)])
         self._runs = runs[np.argsort(runs[:, 0], kind="stable")]  # a square's key, a place in the file, a count
@@ -72,7 +42,8 @@ class PointStore:
         (west, south), (east, north) = np.floor(box / SQUARE_M).astype(np.int64)
         ranges = np.searchsorted(self._keys, np.arange(west, east + 1)[:, None] * _ROW + (south, north + 1))
         runs = np.concatenate([self._runs[first:stop] for first, stop in ranges])
-        records = np.frombuffer(b"".join(self._read(place, count) for _, place, count in runs.tolist()), _RECORD)
+        with self._reading:
+            records = np.frombuffer(b"".join(self._read(place, count) for _, place, count in runs.tolist()), _RECORD)
         xyz = records["xyz"].astype(np.float64)
         xyz[:, :2] += (_squares(runs[:, 0]) * SQUARE_M).repeat(runs[:, 2], axis=0)
         kept = inside(xyz, box)
@@ -100,6 +71,16 @@ class PointStore:
     def _read(self, place: int, count: int) -> bytes:
         self._file.seek(place)
         return self._file.read(count * _RECORD.itemsize)
+
+
+def on_cores(job: Callable[[Item], Result], items: Sequence[Item], progress: Progress, stage: str) -> Iterator[Result]:
+    """The result of a job for each block or span, in order."""
+    threads = min(usable_cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        progress(0, len(items), stage)
+        for done, result in enumerate(in_order(pool, job, items, threads + 1), 1):
+            progress(done, len(items), stage)
+            yield result
 
 
 def inside(xyz: np.ndarray, box: np.ndarray) -> np.ndarray:

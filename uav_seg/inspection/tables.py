@@ -4,15 +4,13 @@ import csv
 import io
 import json
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from pyproj import CRS, Transformer
-from pyproj.exceptions import ProjError
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.result import Inspection
+from uav_seg.io.datums import to_degrees
 from uav_seg.io.xyz import as_text
 
 Table = dict[str, list]  # columns of text, numbers, and None for what is unknown
@@ -105,7 +103,7 @@ def csv_text(table: Table) -> str:
 
 def geojson_text(inspection: Inspection) -> str:
     """RFC 7946 if the survey's place on Earth is known. Its third number is ellipsoidal, so heights are properties."""
-    on_earth = _to_degrees(inspection.frame.crs) is not None
+    on_earth = to_degrees(inspection.frame.crs) is not None
     x, y = ("longitude", "latitude") if on_earth else ("x", "y")
     points = [("finding", row) for row in rows(findings(inspection))] + [("tower", r) for r in rows(towers(inspection))]
     features = [_feature(layer, row, "Point", [row[x], row[y]]) for layer, row in points]
@@ -133,18 +131,7 @@ def _coordinates(xyz: np.ndarray, frame: Frame) -> Table:
 
 def _places(xyz: np.ndarray, frame: Frame) -> Table:
     own = _coordinates(xyz, frame)
-    if (transformer := _to_degrees(frame.crs)) is None:
+    if (transformer := to_degrees(frame.crs)) is None:
         return own
     longitude, latitude = transformer.transform(own["x"], own["y"])
     return own | {"longitude": _rounded(longitude, 7), "latitude": _rounded(latitude, 7)}
-
-
-@lru_cache(maxsize=4)
-def _to_degrees(crs: CRS | None) -> Transformer | None:
-    """None for a site grid, which is tied to no place."""
-    if crs is None or not (crs.is_projected or crs.is_geographic):
-        return None
-    try:
-        return Transformer.from_crs(crs.to_2d(), "EPSG:4326", always_xy=True)
-    except ProjError:
-        return None

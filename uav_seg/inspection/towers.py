@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import cKDTree
-from scipy.stats import siegelslopes
 
-from uav_seg.inspection.groups import rows_of, touching
+from uav_seg.inspection.groups import near, rows_of, touching
 from uav_seg.inspection.lines import Tower
 from uav_seg.mapping.wires import Wire
 
@@ -14,6 +13,8 @@ TALLEST_POLE_M = 20.0
 _LINK_M = 2.5
 _PYLON_RETURNS = 60
 _LEAST_RETURNS, _LEAST_HEIGHT_M = 2, 4.0
+_LEAST_RISE_M = 0.3  # a level row of returns is a piece of wire
+_POLE_RETURNS = 6  # fewer may be the trunk or the tip of a bare tree
 _HOLDS_M = 3.0  # a wire that passes this near a structure may hang from it
 _HEAD_M = 2.5
 _POLE_RADIUS_M = 0.5
@@ -42,8 +43,9 @@ class Structure:
     def may_be_false(self) -> bool:
         """In a valley, wires can run straight past a true support, so a plain pole or a tall tower is never doubted."""
         is_slim = np.median(np.hypot(*(self.xyz[:, :2] - self.centre).T)) < _POLE_RADIUS_M
-        is_tree_top = len(self.bare) < _LEAST_RETURNS
-        return not self.seen or is_tree_top or not (is_slim or self.xyz[:, 2].max() - self.ground > TALLEST_POLE_M)
+        is_tall = self.xyz[:, 2].max() - self.ground > TALLEST_POLE_M
+        is_plain = len(self.bare) >= _POLE_RETURNS and np.ptp(self.bare[:, 2]) > _LEAST_HEIGHT_M / 2
+        return not (self.seen and is_plain and (is_slim or is_tall))
 
 
 class Structures:
@@ -58,8 +60,15 @@ class Structures:
     def among(xyz: np.ndarray, heights: np.ndarray, is_bare: np.ndarray) -> "Structures":
         """From returns labelled tower. `heights` are over the ground, and infinite where none was seen."""
         groups = [rows for rows in rows_of(touching(xyz * (1, 1, 0), _LINK_M)) if len(rows) >= _LEAST_RETURNS]
-        groups = [rows for rows in groups if heights[rows].max() > _LEAST_HEIGHT_M]
-        return Structures([_structure(xyz[rows], heights[rows], True, xyz[rows[is_bare[rows]]]) for rows in groups])
+        groups = [r for r in groups if heights[r].max() > _LEAST_HEIGHT_M and np.ptp(xyz[r, 2]) > _LEAST_RISE_M]
+        found = [_structure(xyz[rows], heights[rows], True, xyz[rows[is_bare[rows]]]) for rows in groups]
+        # Beside a true support, wires have a kink whatever else stands there, so they could not expose a tree top.
+        centres, in_crown = (
+            np.reshape([s.centre for s in found], (-1, 2)),
+            np.array([not len(s.bare) for s in found], bool),
+        )
+        beside = near(centres, centres[~in_crown], _KINK_LINK_M)
+        return Structures([found[number] for number in np.flatnonzero(~(in_crown & beside))])
 
     def with_inferred(self, kinks: np.ndarray, heights: np.ndarray) -> "Structures":
         """These, and a support wherever wires have kinks that none of these explains."""
@@ -109,7 +118,7 @@ def _structure(xyz: np.ndarray, heights: np.ndarray, seen: bool, bare: np.ndarra
 
 
 def _axis(z: np.ndarray, across: np.ndarray) -> tuple[float, float, float]:
-    """In one side view, the line through the middles of level slices: its place at z = 0, its slope and that's error.
+    """In one side view, the line through the middles of level slices: its place at z = 0, slope and slope's error.
 
     A middle is midway between the outermost returns, since their mean leans to the face that the scanner saw best.
     """
@@ -118,14 +127,22 @@ def _axis(z: np.ndarray, across: np.ndarray) -> tuple[float, float, float]:
         return np.nan, np.nan, np.nan
     height, low, high = np.transpose([(z[rows].mean(), across[rows].min(), across[rows].max()) for rows in slices])
     # The body narrows steadily. Wider slices hold arms, which may be lopsided; narrower ones lack a face.
-    body = np.polyval(siegelslopes(high - low, height), height)
+    body = np.polyval(_median_line(height, high - low), height)
     whole = np.abs(high - low - body) < 0.3 * np.abs(body) + 0.3
     if whole.sum() < _LEAST_SLICES:
         return np.nan, np.nan, np.nan
     height, middle = height[whole], (low + high)[whole] / 2
-    slope, offset = siegelslopes(middle, height)
+    slope, offset = _median_line(height, middle)
     scatter = max(1.48 * np.median(np.abs(middle - offset - slope * height)), _LEAST_SCATTER_M)
     chance = 2 * scatter / np.linalg.norm(height - height.mean())  # medians are less sure than means
     # Where a face is half seen, the means part from the middles, and the middles are off too.
-    bias = (siegelslopes(np.array([across[rows].mean() for rows in slices])[whole], height)[0] - slope) / 2
+    bias = (_median_line(height, np.array([across[rows].mean() for rows in slices])[whole])[0] - slope) / 2
     return offset, slope, float(np.hypot(chance, bias))
+
+
+def _median_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Siegel's slope and offset, by repeated medians. SciPy has it too, but `scipy.stats` takes 0.5 s to import."""
+    others = ~np.eye(len(x), dtype=bool)
+    slopes = np.subtract.outer(y, y)[others] / np.subtract.outer(x, x)[others]
+    slope = float(np.median(np.median(slopes.reshape(len(x), -1), axis=1)))
+    return slope, float(np.median(y - slope * x))

@@ -5,12 +5,13 @@ Left to itself, PROJ passes heights through unchanged when it lacks a datum or a
 
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from pyproj import CRS, Geod, Transformer
 from pyproj.crs import CompoundCRS
 from pyproj.datadir import get_user_data_dir
-from pyproj.exceptions import CRSError
+from pyproj.exceptions import CRSError, ProjError
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 from uav_seg.cloud.frame import Frame
@@ -59,10 +60,10 @@ def georeference(
     frame: Frame, places: np.ndarray, absolute: bool = False, height_datum: str | None = None
 ) -> Georeference:
     """The best transform that is valid at all of `places`, (N, 3) metres. A `height_datum` replaces the file's."""
-    if frame.crs is None or not (frame.crs.is_projected or frame.crs.is_geographic):
+    if frame.crs is None or (rough := to_degrees(frame.crs)) is None:
         raise InputError("names no coordinate system on the Earth; give it with --crs, or export only --autopilot live")
     flat, *vertical = map(_registered, _registered(frame.crs).sub_crs_list or [frame.crs])
-    area = _area(flat.to_2d(), frame.from_metres(places))
+    area = _area(rough, frame.from_metres(places))
     if not absolute and height_datum is None:
         return Georeference(frame, _transform(flat.to_2d(), WGS84, area), None, None)
 
@@ -82,6 +83,22 @@ def georeference(
     return Georeference(frame, to_wgs84, unit, _transform(CRS(WGS84_ELLIPSOID), WGS84_EGM96, area))
 
 
+@lru_cache(maxsize=4)
+def to_degrees(crs: CRS | None, may_guess: bool = True) -> Transformer | None:
+    """To longitude and latitude, for a map and never for a flight. None for a site grid, which is tied to no place."""
+    if crs is None or not (crs.is_projected or crs.is_geographic):
+        return None
+    try:
+        return Transformer.from_crs(crs.to_2d(), WGS84, always_xy=True, allow_ballpark=may_guess)
+    except ProjError:
+        return None
+
+
+def datum_is_unknown(frame: Frame) -> bool:
+    """Whether `to_degrees` has to take the survey's datum for WGS 84."""
+    return to_degrees(frame.crs, may_guess=False) is None and to_degrees(frame.crs) is not None
+
+
 def _registered(crs: CRS) -> CRS:
     """Without the datum shift that older files attach, which has no stated accuracy."""
     return crs.source_crs if crs.is_bound and crs.source_crs else crs
@@ -97,9 +114,9 @@ def _vertical_crs(code: str) -> CRS:
     return crs
 
 
-def _area(crs: CRS, coordinates: np.ndarray) -> AreaOfInterest:
+def _area(rough: Transformer, coordinates: np.ndarray) -> AreaOfInterest:
     """Only chooses among transforms, so a rough position will do."""
-    longitude, latitude = _finite(np.array(Transformer.from_crs(crs, WGS84, True).transform(*coordinates.T[:2])))
+    longitude, latitude = _finite(np.array(rough.transform(*coordinates.T[:2])))
     longitude = (longitude + 180) % 360 - 180
     return AreaOfInterest(longitude.min(), latitude.min(), longitude.max(), latitude.max())
 

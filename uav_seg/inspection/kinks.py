@@ -1,0 +1,78 @@
+"""Where wires are held up. A kink shows a support that has no label, and the lack of one a support that is false."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from uav_seg.inspection.traces import LEAST_HITS, POOL_M, Hits, Trace, misses, neighbours
+
+LEAST_KINK = 0.025  # the change of slope at a support
+_KINK_ERRORS = 6.0  # how many standard errors a kink must be
+_KINK_ROOM_M = 12.0  # nearer an end, insulators and jumpers look like a kink
+_SAME_LINE_M = 8.0
+_MOST_PLACES, _MOST_HITS = 150, 600  # of one trace, that are tried as kinks and that judge them
+
+
+def held_hits(hits: Hits, traces: list[Trace]) -> np.ndarray:
+    """Rows of the hits at which wires are held up, within a trace or where two meet."""
+    return np.append(_kinks(hits, traces), _corners(hits, traces))
+
+
+def _kinks(hits: Hits, traces: list[Trace]) -> np.ndarray:
+    """A support holds all its wires, so none close by may run straight on."""
+    kinks = []
+    for trace, others in zip(traces, neighbours(traces), strict=True):
+        if (row := _kink(hits, trace)) is not None:
+            place = hits.xyz[row : row + 1]
+            close = [other for other in others if misses(other.wire, place)[0] < _SAME_LINE_M]
+            kinks += [] if any(runs_past(hits, other, other.wire.stations(place)) for other in close) else [row]
+    return np.array(kinks, int)
+
+
+def _corners(hits: Hits, traces: list[Trace]) -> np.ndarray:
+    """Rows of the last hits of wires that meet end to end at an angle."""
+    wires, rows, outward = [], [], []
+    for trace in traces:
+        if trace.length_m > _KINK_ROOM_M and len(trace.rows) > 4 * LEAST_HITS:
+            stations = trace.wire.stations(hits.xyz[trace.rows])
+            for last, way in ((stations.argmin(), -1), (stations.argmax(), 1)):
+                end, beyond = trace.wire.at(stations[last] + np.array([0, way]))
+                wires.append(trace.wire)
+                rows.append(trace.rows[last])
+                outward.append(beyond - end)
+    xyz, corners = hits.xyz[np.array(rows, int)], []
+    for one, other in cKDTree(xyz).query_pairs(_KINK_ROOM_M):
+        peaked = outward[one] @ outward[other] < 0 and outward[one][2] + outward[other][2] > 4 * LEAST_KINK
+        if peaked and max(misses(wires[one], xyz[[other]]), misses(wires[other], xyz[[one]])) < 2 * POOL_M:
+            corners += [rows[one], rows[other]]
+    return np.array(corners, int)
+
+
+def runs_past(hits: Hits, trace: Trace, stations: np.ndarray) -> bool:
+    """Whether the trace surely has no kink at any of these stations."""
+    drops, errors = _slope_drops(hits, trace, stations)
+    return bool((np.abs(drops) + 2 * errors < LEAST_KINK).all())
+
+
+def _kink(hits: Hits, trace: Trace) -> int | None:
+    """The row of the hit at which the trace is clearly held up, if there is one."""
+    stations = trace.wire.stations(hits.xyz[trace.rows])
+    inner = np.argsort(stations)[2 * LEAST_HITS : -2 * LEAST_HITS]
+    inner = inner[np.minimum(stations[inner] - trace.wire.first, trace.wire.last - stations[inner]) > _KINK_ROOM_M]
+    if not len(inner := inner[:: len(inner) // _MOST_PLACES + 1]):
+        return None
+    drops, errors = _slope_drops(hits, trace, stations[inner])
+    best = (drops / errors).argmax()
+    return int(trace.rows[inner[best]]) if drops[best] > max(LEAST_KINK, _KINK_ERRORS * errors[best]) else None
+
+
+def _slope_drops(hits: Hits, trace: Trace, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By how much the slope would drop at each station, were the trace held up there, and the standard errors."""
+    xyz = hits.xyz[trace.rows[:: len(trace.rows) // _MOST_HITS + 1]]
+    stations = trace.wire.stations(xyz)
+    basis = np.linalg.qr(np.vander(stations, 3))[0]
+    columns = np.column_stack([xyz[:, 2] - trace.wire.z, np.abs(stations[:, None] - places) / 2])
+    columns -= basis @ (basis.T @ columns)  # what a parabola does not explain
+    left, peaks = columns[:, 0], columns[:, 1:]
+    sizes = (peaks**2).sum(axis=0) + 1e-9
+    drops = -(left @ peaks) / sizes
+    return drops, np.sqrt((((left[:, None] + drops * peaks) ** 2).mean(axis=0) + 1e-4) / sizes)
