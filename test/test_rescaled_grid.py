@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import laspy
 import numpy as np
@@ -63,3 +64,17 @@ def test_a_wrong_suffix_or_an_input_is_not_written_over(survey, tmp_path):
     np.savez(tmp_path / "cloud.npz", xyz=np.eye(3))
     with pytest.raises(InputError, match="also an input"):
         rescaled_grid(tmp_path / "cloud.npz", tmp_path / "cloud.npz")
+    with pytest.raises(InputError, match="also an input"):
+        rescaled_grid(tmp_path, tmp_path / "cloud.npz")
+
+
+@pytest.mark.parametrize(("crs", "scale"), [(None, 1), ("EPSG:4326", 1e-5)])
+@pytest.mark.parametrize("stray", [(5e6, 0, 0), (0, -5e6, 0), (0, 0, 5e6)])
+def test_a_far_stray_is_left_out(crs, scale, stray):
+    xyz, units = np.random.default_rng(0).uniform(0, 50, (2000, 3)), (scale, scale, 1)
+    clouds = (cloud_from_array(points * units, crs) for points in (xyz, np.vstack([xyz, stray])))
+    clean, strayed = (
+        rescaled_grid(replace(cloud, fields={"classification": np.full(len(cloud), 2, np.uint8)}), model=None)
+        for cloud in clouds
+    )
+    assert np.array_equal(clean.label, strayed.label) and np.array_equal(clean.bounds, strayed.bounds)

@@ -3,6 +3,7 @@
 Its cells are not cubes, so it is only an export: plans are made in metres.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,17 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.pham_classes import PHAM_CLASS_OF_CODE, PHAM_CLASSES
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path, check_output
+from uav_seg.io.parts import survey_files
+from uav_seg.mapping.site import FAR_M, binned, range_without_strays
 from uav_seg.ops.voxels import FARTHEST_M
 from uav_seg.segmentation.survey import Survey, open_survey
 
+log = logging.getLogger(__name__)
+
 SIDE = 100
 SHAPE = (SIDE, SIDE, SIDE)
+_METRES_PER_DEGREE = 111_000
+_ANYWHERE = np.array([[-FARTHEST_M] * 3, [FARTHEST_M] * 3])
 
 
 @dataclass(frozen=True)
@@ -65,14 +72,12 @@ def rescaled_grid(
     if out is not None:
         if Path(out).suffix.lower() != ".npz":
             raise InputError(f"{out}: the grid's name must end in .npz")
-        check_output(out, [path for path in (source, model) if isinstance(path, (str, Path))])
+        tiles = [] if isinstance(source, Cloud) else survey_files(source, warn=False)
+        check_output(out, [*tiles, *filter(None, [model])])
     with open_survey(source, model=model, device=device, crs=crs, progress=progress) as survey:
-        corners = [(xyz.min(axis=0), xyz.max(axis=0)) for xyz, _ in _finite_points(survey)]
-        if not corners:
-            raise InputError(f"{'the cloud' if isinstance(source, Cloud) else source}: has no finite points")
-        low, high = np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))
+        low, high = _bounds(survey, "the cloud" if isinstance(source, Cloud) else str(source))
         votes = np.zeros((*SHAPE, len(PHAM_CLASSES)), np.int64)
-        for xyz, codes in _finite_points(survey):
+        for xyz, codes in _points_within(survey, low, high):
             cells = rescale(xyz, low, high).astype(np.int64).clip(max=SIDE - 1)
             np.add.at(votes.ravel(), np.ravel_multi_index((*cells.T, PHAM_CLASS_OF_CODE[codes]), votes.shape), 1)
     codes = np.array([each.code for each in PHAM_CLASSES], np.int32)
@@ -82,9 +87,31 @@ def rescaled_grid(
     return grid
 
 
-def _finite_points(survey: Survey) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _bounds(survey: Survey, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Of the points, less far strays: one of those would squeeze all the rest into a cell."""
+    corners, bins = [], []
+    for xyz, _ in _points_within(survey, *_ANYWHERE):
+        corners += [xyz.min(axis=0), xyz.max(axis=0)]
+        bins.append([binned(values, gap) for values, gap in zip(xyz.T, _gaps(survey), strict=True)])
+    if not corners:
+        raise InputError(f"{name}: has no finite points")
+    by_axis = zip(zip(*bins, strict=True), _gaps(survey), strict=True)
+    low, high = np.transpose([range_without_strays(*np.concatenate(parts, axis=1), gap) for parts, gap in by_axis])
+    if (corners < low).any() or (corners > high).any():
+        log.warning("%s: stray points far from the rest are left out", name)
+        corners = [end(xyz, axis=0) for xyz, _ in _points_within(survey, low, high) for end in (np.min, np.max)]
+    return np.min(corners, axis=0), np.max(corners, axis=0)
+
+
+def _gaps(survey: Survey) -> tuple[float, float, float]:
+    """About FAR_M along each axis, in the cloud's own units."""
+    across = FAR_M / _METRES_PER_DEGREE if survey.frame.in_degrees else FAR_M
+    return across, across, FAR_M
+
+
+def _points_within(survey: Survey, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for chunk in survey.chunks():
         coordinates = chunk.part.coordinates()
-        finite = (np.abs(coordinates) < FARTHEST_M).all(axis=1)
-        if finite.any():
-            yield coordinates[finite], chunk.codes[finite]
+        inside = ((low <= coordinates) & (coordinates <= high)).all(axis=1)
+        if inside.any():
+            yield coordinates[inside], chunk.codes[inside]

@@ -68,23 +68,21 @@ def answer_queries(
     """`queries` is (N, 2, 3) in the cloud's coordinates; `config` is in metres."""
     ends = cloud.frame.to_metres(queries)
     progress(0, 1, "Mapping")
-    xyz, labels = cloud.xyz[cloud.finite], None if labels is None else labels[cloud.finite]
+    xyz = cloud.xyz
+    if not cloud.finite.all():
+        xyz, labels = xyz[cloud.finite], None if labels is None else labels[cloud.finite]
     keep = ends[ends[..., 2] < xyz[:, 2].max() + MAX_HEADROOM_M]
     survey = SurveyMap(xyz, labels, config, cloud.point_size_m, keep)
     bounds = np.reshape(config.planner.bounds, (2, 3)) if config.planner.bounds else survey.bounds
-    referee = Referee(survey, bounds, cloud.frame, xyz, labels, config.margins.by_label())
+    referee = Referee(survey, bounds, cloud.frame, xyz, labels, config)
     planner.warm_up()
     answers = []
     for row, (start, goal) in enumerate(ends):
         progress(row, len(ends), "Planning")
         began = time.perf_counter()
-        trajectory, error = None, referee.before(start, goal)
-        if error is None:
-            try:
-                trajectory = planner.plan(survey, start, goal, config, bounds).trajectory
-                error = referee.after(trajectory.position)
-            except PlanningError as refusal:
-                error = referee.explained(refusal, start, goal)
-        trajectory = None if error else trajectory
+        try:
+            trajectory, error = referee.plan(start, goal), None
+        except PlanningError as refusal:
+            trajectory, error = None, PlanningError(refusal.failure, refusal.detail)  # its traceback holds the map
         answers.append(Answer(trajectory, error, 1000 * (time.perf_counter() - began), cloud.frame))
     return answers

@@ -7,7 +7,7 @@ import pytest
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.config import Config, MapSettings, PlannerSettings
-from uav_seg.mapping import survey_map, terrain
+from uav_seg.mapping import raster, survey_field
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.survey_plans import answer_queries
 
@@ -113,8 +113,8 @@ def test_a_survey_too_sparse_to_show_a_line_is_refused():
 @pytest.mark.parametrize("voxel", [2, 5, 50, None])
 def test_a_coarse_voxel_leaves_boxes_small(slack_near, monkeypatch, voxel):
     if voxel is None:  # as in a survey so large that the voxel grows by itself
-        monkeypatch.setattr(survey_map, "MAX_CELLS", 1000)
-        monkeypatch.setattr(survey_map, "FINE_CELLS", 1000)
+        monkeypatch.setattr(survey_field, "MAX_CELLS", 1000)
+        monkeypatch.setattr(survey_field, "FINE_CELLS", 1000)
     cloud, settings = scene(ground(), (wire(0.2), Label.WIRE)), MapSettings(voxel_m=voxel)
     map = SurveyMap(*cloud, Config(map=settings))
     assert map.field.voxel >= 2 and slack_near(map, (0, -5.5, 15)) == pytest.approx(0.5, abs=0.01)
@@ -123,7 +123,7 @@ def test_a_coarse_voxel_leaves_boxes_small(slack_near, monkeypatch, voxel):
 
 
 def test_a_start_beside_a_coarse_column_may_not_close_in_on_its_points(monkeypatch):
-    monkeypatch.setattr(terrain, "_MAX_PIXELS", 50)
+    monkeypatch.setattr(raster, "_MAX_PIXELS", 50)
     xyz, labels = scene(ground())
     xyz[:, 2] = 0.5 * xyz[:, 0]
     leaving = answer((xyz, labels), (0, 0, 1.5), (20, 0, 25))

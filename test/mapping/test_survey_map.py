@@ -6,7 +6,8 @@ from scipy.spatial import cKDTree
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.config import Config, MapSettings, Margins, PlannerSettings
 from uav_seg.errors import InputError
-from uav_seg.mapping.survey_map import FINE_CELLS, SurveyMap
+from uav_seg.mapping.survey_field import FINE_CELLS
+from uav_seg.mapping.survey_map import SurveyMap
 
 DENSITIES = [0.3, 2, 20]
 

@@ -81,8 +81,12 @@ def plan(
         },
     )
     if not queries:
-        check_output(out, [config] if config else [])
+        check_output(out)  # a folder has no name from which to make the picture's
     drawn = None if picture == "none" else Path(picture or (out / "plan.png" if queries else out.with_suffix(".png")))
+    if config:  # the calls below get the settings, and do not know their file
+        numbered = out / f"{config.stem if config.stem.isdigit() else 0}.csv"
+        for path in filter(None, (numbered if queries else out, drawn)):
+            check_output(path, [config])
     options: dict[str, Any] = {"picture": drawn, "model": model, "device": device, "config": settings, "crs": crs}
     if queries:
         _plan_many(partial(api.plan_queries, cloud, queries, out, **options), out, drawn, as_json)
@@ -95,8 +99,8 @@ def _with_options(config: "Config", options: dict[str, tuple[str, str, Any]]) ->
 
     for option, (group, key, value) in options.items():
         if value is not None:
-            values = config.model_dump()
-            values[group][key] = value
+            values = config.model_dump(exclude_unset=True)
+            values.setdefault(group, {})[key] = value
             config = validate_settings(values, type(config), option)
     return config
 

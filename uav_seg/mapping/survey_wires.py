@@ -7,7 +7,6 @@ from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import Label
 from uav_seg.mapping.boxes import cell_keys
-from uav_seg.mapping.terrain import HANGING
 from uav_seg.mapping.wires import MAX_GAP_M, Wire, find_wires
 
 TOLERANCE_M = 0.5  # takes a bundle as one wire
@@ -34,10 +33,10 @@ class SurveyWires:
 
 def survey_wires(xyz: np.ndarray, labels: np.ndarray, height: np.ndarray, spacing: float) -> SurveyWires:
     """`height` is each point's over the solid, and `spacing` the metres between returns in plan."""
-    is_wire, is_support = labels == Label.WIRE, np.isin(labels, (Label.TOWER, Label.INSULATOR))
+    is_wire, is_support = labels == Label.WIRE, (labels == Label.TOWER) | (labels == Label.INSULATOR)
     labelled = _thinned(xyz, is_wire, TOLERANCE_M)
     raised = (height > _ALOFT_M / 2) | (labels == Label.BUILDING)  # so that eaves have their roof beside them
-    others = _thinned(xyz, raised & ~np.isin(labels, HANGING), _CELL_M)
+    others = _thinned(xyz, raised & ~(is_wire | is_support), _CELL_M)
     crowd, air_m = _tree(xyz[others]), max(_OPEN_AIR_M, _OPEN_AIR_SPACINGS * spacing)
     aloft = others[height[others] > _ALOFT_M]
     lone = aloft[_hang_alone(xyz[aloft], crowd, air_m)]
@@ -57,15 +56,21 @@ def survey_wires(xyz: np.ndarray, labels: np.ndarray, height: np.ndarray, spacin
     trusted = (owner >= 0) | (is_wire[rows] & in_open_air)
     trusted |= ~is_wire[rows] & _in_corridor(xyz[rows], trusted)
     rows, owner = rows[trusted], owner[trusted]
-    supports = _tree(xyz[is_support])
+    supports = _tree(xyz.compress(is_support, axis=0))
     wires = [_run_on(w, xyz[rows[own]], supports) for w, own in zip(wires, members(owner, len(wires)), strict=True)]
 
     widened = labels.copy()
     widened[rows] = Label.WIRE
     towers = np.flatnonzero(labels == Label.TOWER)
-    live = _tree(xyz[(widened == Label.WIRE) | (labels == Label.INSULATOR)])
+    live = _tree(xyz.compress((widened == Label.WIRE) | (labels == Label.INSULATOR), axis=0))
     widened[towers[np.isfinite(live.query(xyz[towers], distance_upper_bound=_FITTING_M)[0])]] = Label.WIRE
     return SurveyWires(wires, widened, xyz[rows], owner)
+
+
+def on_labelled_wires(xyz: np.ndarray) -> np.ndarray:
+    """The rows of enough of these points, all labelled wire, to fit the wires among them."""
+    rows = _thinned(xyz, np.ones(len(xyz), bool), TOLERANCE_M)
+    return rows[find_wires(xyz[rows], TOLERANCE_M, _MIN_PLACES_BY_SHAPE)[1] >= 0]
 
 
 def members(owner: np.ndarray, count: int) -> list[np.ndarray]:

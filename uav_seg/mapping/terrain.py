@@ -1,7 +1,5 @@
 """What an aerial survey implies and does not show: solid under ground and roofs, and the edge of what it covered."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 from scipy import ndimage
@@ -9,10 +7,11 @@ from scipy import ndimage
 from uav_seg.cloud.classes import Label
 from uav_seg.mapping.boxes import joined
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.mapping.raster import Raster, dilated, fill_from_nearest
 
 MAX_GAP_M = 30.0  # water and shadows up to this width are filled from their edges
 HANGING = (Label.WIRE, Label.TOWER, Label.INSULATOR)  # there is air under these
-_MAX_PIXELS = 16e6
+_STANDS = ~np.isin(np.arange(len(Label)), HANGING)  # by label
 _RETURNS_PER_FLOOR_PIXEL = 5.0  # with fewer, chance alone leaves pixels with nothing under an overhang
 _SURFACE_THICKNESS_M = 0.5
 _SPARSE_SPACING_M = 0.7  # past this a small roof fills no floor pixel, so its label is all there is to go by
@@ -20,53 +19,34 @@ _WALL_M = 2.0  # a step this high between pixels is a wall, not a slope
 _MERGE_LOSS_PIXELS = 0.25
 _MERGE_LEVELS = 3
 _LAND_PIXEL_M = 2.0  # three in a row are wider than a wall
+_SPACING_PIXEL_M = 6.0
 _STEP_PIXELS = 3.0  # how far a column on a steep slope can stand over the slope itself
 
 
-@dataclass(frozen=True)
-class Raster:
-    """Square pixels over the ground plan."""
-
-    origin: np.ndarray  # (2,)
-    size: float
-    shape: tuple[int, int]
-
-    @staticmethod
-    def over(box: np.ndarray, size: float, border_m: float) -> "Raster":
-        extent = box[1, :2] - box[0, :2] + 2 * border_m
-        size = max(size, float(np.sqrt(extent.prod() / _MAX_PIXELS)))
-        return Raster(box[0, :2] - border_m, size, (int(extent[0] / size) + 1, int(extent[1] / size) + 1))
-
-    def pixels(self, xyz: np.ndarray) -> np.ndarray:
-        """Flat pixel numbers. A point outside gets the nearest pixel."""
-        x, y = (np.clip((xyz[:, i] - self.origin[i]) / self.size, 0, self.shape[i] - 1).astype(int) for i in (0, 1))
-        return x * self.shape[1] + y
-
-    def boxes(self, corners: np.ndarray, width: int, bottom: float, top: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Low and high corners of upright boxes that are `width` pixels wide."""
-        low = self.origin + corners * self.size
-        return np.column_stack([low, np.full(len(low), bottom)]), np.column_stack([low + width * self.size, top])
+def return_spacing(xyz: np.ndarray, box: np.ndarray) -> float:
+    """Metres between returns, in plan. Here and below, the (2, 3) `box` holds every point."""
+    raster = Raster.over(box, _SPACING_PIXEL_M, 0.0)
+    counts = np.bincount(raster.pixels(xyz))
+    return float(raster.size / np.sqrt(np.median(counts[counts > 0])))
 
 
-def shows_land(xyz: np.ndarray, labels: np.ndarray, box: np.ndarray) -> bool:
+def shows_land(xyz: np.ndarray, labels: np.ndarray, box: np.ndarray, spacing: float) -> bool:
     """Whether any surface spreads out in plan. A wall, a wire or a tower that was cut out has none."""
-    raster = Raster.over(box, max(_spacing(xyz, box) * np.sqrt(_RETURNS_PER_FLOOR_PIXEL), _LAND_PIXEL_M), 0.0)
-    seen = np.zeros(raster.shape, bool)
-    seen.ravel()[raster.pixels(xyz)[~np.isin(labels, HANGING)]] = True
-    return bool(ndimage.minimum_filter(seen, 3, mode="constant").any())
+    raster = Raster.over(box, max(spacing * np.sqrt(_RETURNS_PER_FLOOR_PIXEL), _LAND_PIXEL_M), 0.0)
+    return not dilated(~raster.marked(raster.pixels(xyz)[_STANDS[labels]]))[1:-1, 1:-1].all()
 
 
 class Terrain:
-    """The solid's height at each pixel of the covered land. `box` holds every point."""
+    """The solid's height at each pixel of the covered land."""
 
-    def __init__(self, xyz: np.ndarray, labels: np.ndarray, margins: np.ndarray, box: np.ndarray, pixel_m: float):
-        self.spacing = spacing = _spacing(xyz, box)
-        self._margins = margins
+    def __init__(
+        self, xyz: np.ndarray, labels: np.ndarray, margins: np.ndarray, box: np.ndarray, spacing: float, pixel_m: float
+    ) -> None:
+        self._xyz, self._labels, self._margins = xyz, labels, margins
         size = max(pixel_m, spacing / 2)
-        self._skirt_m = margins[Label.UNLABELLED] + max(spacing, 2 * size)
-        self._raster = Raster.over(box, size, self._skirt_m + 3 * size)
+        skirt_m = margins[Label.UNLABELLED] + max(spacing, 2 * size)
+        self._raster = Raster.over(box, size, skirt_m + 3 * size)
         self._pixels = self._raster.pixels(xyz)
-        self._xyz, self._labels = xyz, labels
         self._covered, self._inside_rim = self._coverage(spacing)
         self._top, self._label = self._heights(_on_solid(xyz, labels, box, spacing, pixel_m), spacing)
 
@@ -75,7 +55,7 @@ class Terrain:
 
     def lowest(self) -> float:
         """The height of the lowest solid surface, or minus infinity if there is none."""
-        return float(self._top.min())
+        return float(self._top.min(where=self._inside_rim, initial=np.inf))
 
     def heights(self, xyz: np.ndarray) -> np.ndarray:
         """How far each point is over the solid."""
@@ -120,7 +100,7 @@ class Terrain:
 
     def rim(self, bottom: float, top: float) -> Obstacles:
         """A fence of columns round the covered land, far enough out that its margin takes none of it."""
-        corners = np.argwhere(ndimage.maximum_filter(self._inside_rim, 3) & ~self._inside_rim)
+        corners = np.argwhere(dilated(self._inside_rim) & ~self._inside_rim)
         label = np.full(len(corners), Label.UNLABELLED, np.uint8)
         return Obstacles(*self._raster.boxes(corners, 1, bottom, np.full(len(label), top)), label, self._margins[label])
 
@@ -128,35 +108,29 @@ class Terrain:
         """The pixels with returns, closed by a disc, and the same with a skirt."""
         size = self._raster.size
         step = max(int(2.0 / size), 1)  # a 30 m disc needs no finer pixels
-        seen = np.zeros(self._raster.shape, bool)
-        seen.ravel()[self._pixels] = True
-        border = int(MAX_GAP_M / 2 / (step * size)) + 2
-        coarse = np.zeros([-(-side // step) + 2 * border for side in seen.shape], bool)
-        x, y = np.nonzero(seen)
-        coarse[x // step + border, y // step + border] = True
+        (rows, columns), border = self._raster.shape, int(MAX_GAP_M / 2 / (step * size)) + 2
+        seen = np.pad(self._raster.marked(self._pixels), [(0, -rows % step), (0, -columns % step)])
+        coarse = np.logical_or.reduce([seen[x::step, y::step] for x, y in np.ndindex(step, step)])
+        coarse = np.pad(coarse, border)
         radius = MAX_GAP_M / 2 / (step * size)
         closed = ndimage.distance_transform_edt(ndimage.distance_transform_edt(~coarse) <= radius) > radius
         filled = (closed | coarse)[border:, border:].repeat(step, axis=0).repeat(step, axis=1)
-        covered = ndimage.maximum_filter(filled[: seen.shape[0], : seen.shape[1]], 2 * int(spacing / size) + 1)
-        inside = ndimage.maximum_filter(covered, 2 * int(np.ceil(self._margins[Label.UNLABELLED] / size)) + 1)
+        covered = dilated(filled[:rows, :columns], int(spacing / size))
+        inside = dilated(covered, int(np.ceil(self._margins[Label.UNLABELLED] / size)))
         inside[[0, -1]] = inside[:, [0, -1]] = False
         return covered & inside, inside
 
     def _heights(self, on_solid: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
         top, label = np.full(self._raster.shape, -np.inf), np.zeros(self._raster.shape, np.uint8)
-        pixels, z = self._pixels[on_solid], self._xyz[on_solid, 2]
-        np.maximum.at(top.ravel(), pixels, z)
-        highest = z == top.ravel()[pixels]
-        label.ravel()[pixels[highest]] = self._labels[on_solid][highest]
-        nearest = _nearest(np.isfinite(top))
-        top, label = top[nearest], label[nearest]
+        _draw_highest(top.ravel(), label.ravel(), self._pixels, self._xyz, self._labels, on_solid)
+        fill_from_nearest(top, dilated(self._inside_rim), label)
         if spacing > self._raster.size / 2:  # the wall stands somewhere between the last roof point and the ground
-            around = ndimage.maximum_filter(top, 3)
-            wall = around > top + max(_WALL_M, 2 * self._raster.size)
-            top = np.where(wall, around, top)
+            around = dilated(top)
+            wall = np.flatnonzero(around > top + max(_WALL_M, 2 * self._raster.size))
+            top.ravel()[wall] = around.ravel()[wall]
             strictness = np.argsort(self._margins, kind="stable")
             rank = np.argsort(strictness).astype(np.uint8)
-            label[wall] = strictness[ndimage.maximum_filter(rank[label], 3)[wall]]
+            label.ravel()[wall] = strictness[dilated(rank[label]).ravel()[wall]]
         return top, label
 
 
@@ -164,31 +138,15 @@ def _quarters(image: np.ndarray) -> list[np.ndarray]:
     return [image[::2, ::2], image[1::2, ::2], image[::2, 1::2], image[1::2, 1::2]]
 
 
-def _nearest(known: np.ndarray) -> tuple[np.ndarray, ...]:
-    """An index that gives each pixel the value of the nearest known one."""
-    if not known.any():
-        return tuple(np.indices(known.shape))
-    return tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))
-
-
-def _spacing(xyz: np.ndarray, box: np.ndarray) -> float:
-    """Metres between returns, in plan."""
-    raster = Raster.over(box, 6.0, 0.0)
-    counts = np.bincount(raster.pixels(xyz))
-    return float(raster.size / np.sqrt(np.median(counts[counts > 0])))
-
-
 def _on_solid(xyz: np.ndarray, labels: np.ndarray, box: np.ndarray, spacing: float, pixel_m: float) -> np.ndarray:
     """Which points lie on a surface with no returns beneath it, its edge included."""
     raster = Raster.over(box, max(spacing * np.sqrt(_RETURNS_PER_FLOOR_PIXEL), pixel_m), 0.0)
-    pixels, z, standing = raster.pixels(xyz), xyz[:, 2], ~np.isin(labels, HANGING)
-    floor = np.full(raster.shape, np.inf)
-    np.minimum.at(floor.ravel(), pixels[standing], z[standing])
-    floor = _without_strays(floor, raster.size)
-    floor = floor[_nearest(np.isfinite(floor))]
+    pixels, z, standing = raster.pixels(xyz), xyz[:, 2], _STANDS[labels]
+    floor = _without_strays(_lowest(raster.shape, pixels, xyz, standing), raster.size)
+    fill_from_nearest(floor, dilated(raster.marked(pixels)))
     # Neighbouring floors let in the part of a roof that shares its pixel with the ground, and the top of a slope.
-    highest, lowest = ndimage.maximum_filter(floor, 3).ravel(), ndimage.minimum_filter(floor, 3).ravel()
-    on_solid = (z <= highest[pixels] + _SURFACE_THICKNESS_M) & (z >= lowest[pixels] - _SURFACE_THICKNESS_M)
+    on_solid = z <= (dilated(floor) + _SURFACE_THICKNESS_M).ravel()[pixels]
+    on_solid &= z >= (-_SURFACE_THICKNESS_M - dilated(-floor)).ravel()[pixels]
     if spacing > _SPARSE_SPACING_M:
         roof = labels == Label.BUILDING
         counts = np.bincount(pixels[roof], minlength=floor.size).reshape(floor.shape)
@@ -196,10 +154,28 @@ def _on_solid(xyz: np.ndarray, labels: np.ndarray, box: np.ndarray, spacing: flo
     return on_solid & standing
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
+def _draw_highest(
+    top: np.ndarray, label: np.ndarray, pixels: np.ndarray, xyz: np.ndarray, labels: np.ndarray, wanted: np.ndarray
+) -> None:
+    for i, pixel in enumerate(pixels):
+        if wanted[i] and xyz[i, 2] >= top[pixel]:
+            top[pixel], label[pixel] = xyz[i, 2], labels[i]
+
+
+@njit(cache=True, nogil=True)
+def _lowest(shape: tuple[int, int], pixels: np.ndarray, xyz: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The lowest wanted point of each pixel, or infinity."""
+    floor = np.full(shape[0] * shape[1], np.inf)
+    for i, pixel in enumerate(pixels):
+        floor[pixel] = min(floor[pixel], xyz[i, 2] if wanted[i] else np.inf)
+    return floor.reshape(shape)
+
+
+@njit(cache=True, nogil=True)
 def _without_strays(floor: np.ndarray, size: float) -> np.ndarray:
     """Empties each pixel unless two of the nearest pixels with returns are at about its height."""
-    kept = np.full(floor.shape, np.inf)
+    kept = np.full(floor.shape, -np.inf)
     for x in range(floor.shape[0]):
         for y in range(floor.shape[1]):
             radius, others, alike = 0, 0, 0

@@ -1,6 +1,7 @@
 """One plan, from rest to rest, in a map that is already known."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,7 +39,8 @@ def plan(map: Map, start: np.ndarray, goal: np.ndarray, config: Config, bounds: 
         bounds = np.reshape(config.planner.bounds or whole_grid, (2, 3))
     inset = np.minimum(0.05, (bounds[1] - bounds[0]) / 4)  # room for the leader's overshoot at corners
     space = make_space(field, bounds + np.array([inset, -inset]), comfort=max(0.6 * field.voxel, 0.15))
-    _refuse_bad_ends(map, start, goal, bounds)
+    refuse_outside(start, goal, bounds)
+    _refuse_bad_ends(map, start, goal, config.margins.clearance_m)
 
     (departure, slack), (arrival, _) = escape(map, space, start), escape(map, space, goal)
     if slack < 0:
@@ -63,20 +65,29 @@ def warm_up() -> None:
     plan(survey, np.array([-3.0, 0, 0]), np.array([3.0, 0, 0]), config, np.array([[-4.0] * 3, [4.0] * 3]))
 
 
-def _refuse_bad_ends(map: Map, start: np.ndarray, goal: np.ndarray, bounds: np.ndarray) -> None:
+def _in_metres(point: np.ndarray) -> str:
+    return "{:.2f} {:.2f} {:.2f}".format(*point)
+
+
+def refuse_outside(
+    start: np.ndarray, goal: np.ndarray, bounds: np.ndarray, in_words: Callable[[np.ndarray], str] = _in_metres
+) -> None:
     for name, point, failure in (("start", start, Failure.START_OUTSIDE_MAP), ("goal", goal, Failure.GOAL_OUTSIDE_MAP)):
         if point.shape != (3,) or not np.isfinite(point).all():
             raise InputError(f"the {name} must be three finite numbers, not {point.tolist()}")
         if (point < bounds[0]).any() or (point > bounds[1]).any():
-            low, high = bounds.round(2).tolist()
+            low, high = map(in_words, bounds)
             raise PlanningError(failure, f"the {name} is outside the bounds, {low} to {high}")
+
+
+def _refuse_bad_ends(map: Map, start: np.ndarray, goal: np.ndarray, clearance_m: float) -> None:
     voxel = map.field.voxel
     if np.linalg.norm(goal - start) > MAX_ROUTE_CELLS * voxel:
         raise InputError(
             f"the goal is over {MAX_ROUTE_CELLS * voxel:,.0f} m from the start, the limit at {voxel:g} m cells"
         )
-    near = map.obstacles_near(start, start)
-    if ((near.low <= start) & (start <= near.high - (0, 0, voxel))).all(axis=1).any():
+    near, sunk = map.obstacles_near(start, start), min(voxel, clearance_m)  # a box may stand over rough ground
+    if ((near.low <= start) & (start <= near.high - (0, 0, sunk))).all(axis=1).any():
         raise PlanningError(Failure.START_OCCUPIED, "the start is inside an obstacle")
     if (slack := exact_slack(map, goal, 0.0)) < START_TOLERANCE_M:
         where = f"{-slack:.2f} m inside" if slack < -START_TOLERANCE_M else "on the very edge of"
