@@ -5,10 +5,12 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
+
+from uav_seg.errors import InputError
 
 BAD_INPUT = 2
 NO_SAFE_TRAJECTORY = 3
@@ -32,17 +34,28 @@ def report(result: Mapping[str, Any], as_json: bool, text: str | None = None) ->
     """Prints `result` as JSON, or else `text`, or else a line for each key."""
     plain = _plain(result)
     if as_json:
-        print(json.dumps(plain))
+        show(json.dumps(plain))
     elif text is not None:
-        print(text)
+        show(text)
     else:
         width = max(map(len, plain))
-        print("\n".join(f"{key:<{width}}  {_readable(value)}" for key, value in plain.items() if value is not None))
+        show("\n".join(f"{key:<{width}}  {_readable(value)}" for key, value in plain.items() if value is not None))
+
+
+def show(text: str) -> None:
+    """Text on standard output. A reader that has left, as `head` does, is no failure."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise InputError(f"standard output: cannot be written: {error.strerror}") from error
 
 
 def note(message: str) -> None:
-    """One line on standard error."""
-    print("uav-seg:", " ".join(message.splitlines()), file=sys.stderr)
+    """One line on standard error. The work goes on if nobody can read it."""
+    with suppress(OSError):
+        print("uav-seg:", " ".join(message.splitlines()), file=sys.stderr)
 
 
 @contextmanager

@@ -1,16 +1,13 @@
 """The `uav-seg` command. Commands import their work when they run, so that help is instant."""
 
-import atexit
-import gc
 import logging
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from uav_seg.cli.console import BAD_INPUT, NO_SAFE_TRAJECTORY, note
+from uav_seg.cli.console import BAD_INPUT, NO_SAFE_TRAJECTORY, note, show
 from uav_seg.cli.demo import demo
 from uav_seg.cli.doctor import doctor
 from uav_seg.cli.evaluate import evaluate
@@ -19,6 +16,7 @@ from uav_seg.cli.grid import grid
 from uav_seg.cli.info import info
 from uav_seg.cli.inspect import inspect
 from uav_seg.cli.plan import plan
+from uav_seg.cli.process import own_the_process, stopping
 from uav_seg.cli.replay import replay
 from uav_seg.cli.route import route
 from uav_seg.cli.segment import segment
@@ -26,7 +24,6 @@ from uav_seg.cli.sim import sim
 from uav_seg.cli.train import train
 from uav_seg.cli.view import view
 from uav_seg.errors import PlanningError, UavSegError
-from uav_seg.executors import reuse_freed_memory
 
 INTERRUPTED = 130
 
@@ -50,49 +47,44 @@ def uav_seg(
     if version:
         from importlib import metadata
 
-        print("uav-seg", metadata.version("uav_seg"))
+        show(f"uav-seg {metadata.version('uav_seg')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        print(context.get_help())
+        show(context.get_help())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs one command and returns its exit status."""
+    """Runs one command and returns its exit status. With no `arguments`, it is the program, and takes the process's."""
     _show_warnings()
     if arguments is None:
-        _own_the_process()
+        own_the_process()
     try:
         status = typer.main.get_command(app).main(arguments, prog_name="uav-seg", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
         status = INTERRUPTED
-    except PlanningError as error:
-        return _fail(f"no safe trajectory: {error}", NO_SAFE_TRAJECTORY)
-    except UavSegError as error:
-        return _fail(str(error))
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except MemoryError:
-        return _fail("out of memory: cut the input into parts, or use larger voxels")
     except Exception as error:
-        # Usage errors have no public base class that all supported versions of Typer share.
-        if not hasattr(error, "format_message"):
-            raise
-        return _fail(f"{error.format_message()} (see --help)")
+        if not stopping.is_set():  # compiled libraries turn an interruption into errors of their own
+            note(_cause(error))
+            return NO_SAFE_TRAJECTORY if isinstance(error, PlanningError) else BAD_INPUT
+        status = INTERRUPTED
     if status == INTERRUPTED:
         note("interrupted")
     return status if isinstance(status, int) else 0
 
 
-def _own_the_process() -> None:
-    """What a program may do, and a library may not."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no partial output is left
-    reuse_freed_memory()
-    atexit.register(gc.freeze)  # or Python spends 0.3 s on taking Numba apart as it ends
-
-
-def _fail(message: str, status: int = BAD_INPUT) -> int:
-    note(message)
-    return status
+def _cause(error: Exception) -> str:
+    """One line for the user. An error that is a fault of ours is raised again, for its traceback."""
+    if isinstance(error, PlanningError):
+        return f"no safe trajectory: {error}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, (UavSegError, OSError)):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory: cut the input into parts, or use larger voxels"
+    if hasattr(error, "format_message"):  # usage errors have no base class that all supported versions of Typer share
+        return f"{error.format_message()} (see --help)"
+    raise error
 
 
 class _NoteHandler(logging.Handler):
