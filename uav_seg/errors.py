@@ -6,6 +6,10 @@ from enum import Enum
 class UavSegError(Exception):
     """Base of every error that carries a one-line message for the user."""
 
+    def __str__(self) -> str:
+        """What it quotes from a file may hold line breaks, terminal codes or bytes that are not text."""
+        return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in super().__str__())
+
 
 class InputError(UavSegError, ValueError):
     """A file, message or setting that cannot be used."""

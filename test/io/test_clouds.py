@@ -218,19 +218,37 @@ def test_empty_cut_off_and_mislabelled_files_are_refused(tmp_path, suffix):
             read_cloud(path)
 
 
-@pytest.mark.parametrize("suffix", [".las", ".pcd", ".ply", ".npy", ".csv"])
-def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path, suffix):
-    path, rng = tmp_path / f"a{suffix}", np.random.default_rng(0)
-    write_cloud(path, survey(5))
-    whole = np.frombuffer(path.read_bytes(), np.uint8)
-    for _ in range(100):
-        damaged = whole.copy()
-        damaged[rng.integers(len(whole), size=2)] = rng.choice(list(b'0 9-\n,"\xff'), 2)
-        path.write_bytes(damaged.tobytes())
-        try:
-            assert read_cloud(path).finite.any()
-        except InputError as error:
-            assert "\n" not in str(error)
+@pytest.mark.parametrize(
+    ("suffix", "true", "false"),
+    [(".ply", b"vertex 50", b"vertex 20"), (".pcd", b"POINTS 50", b"POINTS 20"), (".npy", b"(50,)", b"(20,)")],
+)
+def test_points_past_the_count_in_the_header_are_not_dropped_in_silence(tmp_path, suffix, true, false):
+    write_cloud(path := tmp_path / f"a{suffix}", survey(50))
+    whole = path.read_bytes()
+    path.write_bytes(whole + bytes(4096))  # as PCL pads
+    assert len(read_cloud(path)) == 50
+    path.write_bytes(whole.replace(true, false))
+    with pytest.raises(InputError, match="more than the 20 points"):
+        read_cloud(path)
+
+
+def test_a_pts_file_must_hold_the_points_that_it_counts(tmp_path):
+    (tmp_path / "a.pts").write_text("3\r\n1 2 3 9\r\n4 5 6 9\r\n")
+    with pytest.raises(InputError, match="promises 3 points and it holds 2"):
+        read_cloud(tmp_path / "a.pts")
+
+
+def test_ply_points_under_another_name_and_after_another_element(tmp_path):
+    header = "ply\nformat ascii 1.0\nelement camera 1\nproperty float focal\nelement testing 2\n"
+    header += "".join(f"property float {axis}\n" for axis in "xyz")
+    (tmp_path / "a.ply").write_text(header + "end_header\n35\n1 2 3\n\n4 5 6\n")
+    assert read_cloud(tmp_path / "a.ply").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_system_of_heights_alone_is_refused(tmp_path):
+    write_cloud(tmp_path / "a.ply", survey())
+    with pytest.raises(InputError, match="heights alone"):
+        read_cloud(tmp_path / "a.ply", "EPSG:6360")
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def saved(tmp_path):
         f"Survey of 12 03 2024\nSheet 1,,\n\nx,y,z\n{A}\n{B}\n",
         f"Exported 12 03 2024\n{A}\n{B}\n".replace(",", " "),
         f"2\n{A},7\n{B},9\n".replace(",", " "),
+        f"//X Y Z\n2\n{A}\n{B}\n".replace(",", " "),
         f"//X,Y,Z\n{A}\n# moved\n{B}\n",
         f"x,y,z\n{A}\nx,y,z\n{B}\n",
         f"x,y,z\nm,m,m\n{A}\n{B}\n",
@@ -71,6 +72,7 @@ def test_text_as_people_save_it_gives_the_same_points(saved, text):
         (f"y,x,level\n{A}\n{B}\n", "must name the columns x, y, z"),
         (f"x,y,z,Z\n{A},1\n", "more than one column called z"),
         (f'x,y,z,note\n{A},"open\n{B},b\n', "quote that is not closed"),
+        (f"x,y,z\n298\n{A}\n", "line 2: y is empty"),
         ("x,y,z\n", "no rows of 3 numbers"),
         (f"{A}\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -85,7 +87,7 @@ def test_units_in_the_header_are_honoured(saved):
 
 
 def test_longitude_and_latitude_are_projected(saved):
-    xyz = read_cloud(saved("lat,lon,alt\n60,10,5\n60,10.001,5\n")).xyz
+    xyz = read_cloud(saved("lat,lon,alt,n\n60,10,5,1\n60,10.001,5,3\n")).xyz
     assert xyz[1] - xyz[0] == pytest.approx([55.8, 0, 0], abs=0.01)
 
 
@@ -93,6 +95,11 @@ def test_other_columns_survive_and_text_stays_text(saved, tmp_path):
     cloud = read_cloud(saved('id;x;y;z;gain;note\n007;1;2;3,5;0,25;"a, b"\n008;4;5;6;;=1+1\n'))
     write_cloud(tmp_path / "out.csv", cloud)
     assert (tmp_path / "out.csv").read_text() == 'x,y,z,id,gain,note\n1,2,3.5,007,0.25,"a, b"\n4,5,6,008,nan,\'=1+1\n'
+
+
+def test_a_spaced_header_has_as_many_cells_as_a_row(saved, tmp_path):
+    write_cloud(tmp_path / "out.xyz", read_cloud(saved("x,y,z,k\n1,2,3,4\n")))
+    assert (tmp_path / "out.xyz").read_text() == "#x y z k\n1 2 3 4\n"
 
 
 def test_a_ragged_file_longer_than_a_chunk_keeps_its_rows_together(saved):
@@ -116,7 +123,12 @@ def test_queries(saved, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("1,2,3,4,5,6\n1,2,nan,4,5,6\n", "line 2"), ("sx,sy,sz (ft),gx,gy,gz\n1,2,3,4,5,6\n", "units")],
+    [
+        ("1,2,3,4,5,6\n1,2,nan,4,5,6\n", "line 2"),
+        ("sx,sy,sz (ft),gx,gy,gz\n1,2,3,4,5,6\n", "units"),
+        ("start lat,start lon,sz,gx,gy,gz\n1,2,3,4,5,6\n", "units"),
+        pytest.param("1,2,3,4,5,6\n" * 100_001, "limit", id="many"),
+    ],
 )
 def test_bad_queries(saved, text, cause):
     with pytest.raises(InputError, match=cause):

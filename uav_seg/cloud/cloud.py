@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.frame import Frame, has_position
+from uav_seg.errors import InputError
 
 CLASSIFICATION = "classification"
 
@@ -22,6 +24,17 @@ class Cloud:
     point_size_m: float = 0.0  # the edge of the cube that each point stands for, in a voxel map
     header: Any = None  # what its format holds besides points, which a writer of the same format keeps
 
+    def __post_init__(self) -> None:
+        coordinates = np.asarray(self.coordinates)
+        if coordinates.shape[1:] != (3,) or coordinates.dtype.kind not in "uif":
+            raise InputError(f"coordinates must be (N, 3) numbers, not {coordinates.dtype} of {coordinates.shape}")
+        fields = {name: np.asarray(values) for name, values in self.fields.items()}
+        for name, values in fields.items():
+            if values.shape[:1] != coordinates.shape[:1]:
+                raise InputError(f"the field '{name}' has the shape {values.shape}, for {len(coordinates):,} points")
+        object.__setattr__(self, "coordinates", coordinates)
+        object.__setattr__(self, "fields", fields)
+
     def __len__(self) -> int:
         return len(self.coordinates)
 
@@ -33,21 +46,32 @@ class Cloud:
     @cached_property
     def finite(self) -> np.ndarray:
         """(N,) bool: which points have a position."""
-        return np.isfinite(self.coordinates).all(axis=1)
+        return has_position(self.coordinates)
+
+    @property
+    def finite_coordinates(self) -> np.ndarray:
+        """(M, 3): those of the points that have a position."""
+        return self.coordinates if self.finite.all() else self.coordinates[self.finite]
 
     @property
     def classification(self) -> np.ndarray | None:
         """(N,) uint8 LAS codes, if the file has them."""
         codes = self.fields.get(self._classification_name)
-        if codes is None or codes.ndim != 1 or codes.dtype.kind not in "uif":
-            return None
-        return codes.astype(np.uint8) if ((codes >= 0) & (codes <= 255)).all() else None
+        return codes.astype(np.uint8) if codes is not None and _are_codes(codes) else None
 
-    def with_classification(self, codes: np.ndarray) -> "Cloud":
-        return replace(self, fields={**self.fields, self._classification_name: np.asarray(codes, np.uint8)})
+    def with_classification(self, codes: ArrayLike) -> "Cloud":
+        if not _are_codes(values := np.asarray(codes)):
+            raise InputError("a classification is one whole number from 0 to 255 for each point")
+        return replace(self, fields={**self.fields, self._classification_name: values.astype(np.uint8, copy=False)})
 
     @property
     def _classification_name(self) -> str:
         # CloudCompare puts "scalar_" before the names in a PLY.
         names = [name for name in self.fields if name.lower().removeprefix("scalar_") == CLASSIFICATION]
         return names[0] if names and CLASSIFICATION not in names else CLASSIFICATION
+
+
+def _are_codes(values: np.ndarray) -> bool:
+    if values.ndim != 1 or values.dtype.kind not in "uif":
+        return False
+    return values.dtype == np.uint8 or bool((values == np.clip(np.round(values), 0.0, 255.0)).all())

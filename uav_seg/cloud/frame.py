@@ -66,10 +66,18 @@ class Frame:
         return across if across == up else f"x, y in {across}; z in {up}"
 
 
+def has_position(coordinates: np.ndarray) -> np.ndarray:
+    """(N,) bool. Column by column is several times as fast as `all(axis=1)`."""
+    x, y, z = np.isfinite(coordinates).T
+    return x & y & z
+
+
 def frame_of(crs: "CRS", coordinates: np.ndarray, height_unit_m: float | None = None) -> Frame:
     """The frame of points in `crs`. Heights with no stated unit share that of x and y, or are metres beside degrees."""
-    finite = coordinates[np.isfinite(coordinates).all(axis=1)]
-    middle = np.median(finite[:: len(finite) // 1000 + 1], axis=0) if len(finite) else np.zeros(3)
+    rows = np.flatnonzero(has_position(coordinates))
+    middle = np.median(coordinates[rows[:: len(rows) // 1000 + 1]], axis=0) if len(rows) else np.zeros(3)
+    if crs.is_vertical and len(crs.axis_info) == 1:
+        raise InputError(f"{crs.name} is a system of heights alone; give that of x and y too, as in EPSG:2991+6360")
     across = crs.axis_info[0].unit_conversion_factor if not crs.is_geographic else 1.0
     for axis in crs.axis_info:
         if axis.direction == "down":

@@ -9,12 +9,16 @@ import numpy as np
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io import records
+from uav_seg.io.limits import check_nothing_follows
 
 log = logging.getLogger(__name__)
 
 POINT_NAMES = ("xyz", "points", "coord")
 FRAME = "uav_seg_frame"
-PLAIN = "plain array"  # as a Cloud's header: it came from an array whose columns have no names
+
+
+class PlainArray:
+    """As a Cloud's header: it came from an array whose columns have no names."""
 
 
 def read(path: Path) -> Cloud:
@@ -24,7 +28,9 @@ def read(path: Path) -> Cloud:
         file.seek(0)
         loaded = np.load(file, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return from_array(loaded)
+            cloud = from_array(loaded)
+            check_nothing_follows(file, len(cloud))  # as when np.save was called several times on one file
+            return cloud
         arrays = dict(loaded)
     voxel = np.ravel(arrays.pop("voxel", 0.0))
     if voxel.dtype.kind not in "uif" or not voxel.size or not 0 <= voxel.min() <= voxel.max() < np.inf:
@@ -40,7 +46,7 @@ def read(path: Path) -> Cloud:
 
 
 def from_array(array: np.ndarray) -> Cloud:
-    return Cloud(*_split(array), header=None if array.dtype.names else PLAIN)
+    return Cloud(*_split(array), header=None if array.dtype.names else PlainArray())
 
 
 def write(path: Path, cloud: Cloud) -> None:
@@ -48,13 +54,14 @@ def write(path: Path, cloud: Cloud) -> None:
     if path.suffix.lower() == ".npy":
         if not cloud.frame.in_metres:
             log.warning(".npy cannot record the unit (%s): read it back with --crs", cloud.frame.describe())
-        columns = {**dict(zip("xyz", cloud.coordinates.T, strict=True)), **fields}
+        columns = records.with_axes(cloud.coordinates, fields)
+        plain = isinstance(cloud.header, PlainArray) and all(values.dtype.kind in "buif" for values in fields.values())
         with path.open("wb") as file:
-            np.save(
-                file, np.column_stack([*columns.values()]) if cloud.header is PLAIN else records.records_of(columns)
-            )
+            np.save(file, np.column_stack([*columns.values()]) if plain else records.records_of(columns))
         return
-    arrays = {**(cloud.header if isinstance(cloud.header, dict) else {}), **fields, "xyz": cloud.coordinates}
+    arrays = {**(cloud.header if isinstance(cloud.header, dict) else {}), "xyz": cloud.coordinates}
+    for name, values in fields.items():
+        arrays[records.unused_name(name, [*arrays, "voxel", FRAME])] = values
     if cloud.point_size_m:
         arrays["voxel"] = np.array(cloud.point_size_m)
     if comments := records.frame_comments(cloud.frame):

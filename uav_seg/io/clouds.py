@@ -39,6 +39,7 @@ def read_cloud(path: str | Path, crs: str | None = None) -> Cloud:
 def write_cloud(path: str | Path, cloud: Cloud) -> None:
     """Writes the points in order and in their own units, with every field that the format can hold."""
     with writing(path) as (module, temporary):
+        check_positions(cloud)  # or the file could not be read back
         module.write(temporary, cloud)
 
 
@@ -87,13 +88,19 @@ def cloud_from_array(array: ArrayLike, crs: str | None = None) -> Cloud:
         raise InputError(f"the array: {error}") from error
 
 
-def framed(cloud: Cloud, crs: str | None, module: ModuleType) -> Cloud:
-    if not cloud.finite.any():
+def check_positions(cloud: Cloud) -> None:
+    points = cloud.finite_coordinates
+    if not len(points):
         raise InputError(f"none of its {len(cloud):,} points has a finite position" if len(cloud) else "has no points")
-    if (largest := float(np.abs(cloud.coordinates[cloud.finite]).max())) > MAX_COORDINATE:
+    if (largest := max(-float(points.min()), float(points.max()))) > MAX_COORDINATE:
         raise InputError(
             f"has a coordinate of {largest:.3g}, past the limit of {MAX_COORDINATE:g}; no data must be NaN"
         )
+
+
+def framed(cloud: Cloud, crs: str | None, module: ModuleType) -> Cloud:
+    """The checked cloud, in the frame that `crs` gives or else that its file states."""
+    check_positions(cloud)
     if crs is not None:
         return replace(cloud, frame=_given_frame(crs, cloud, module))
     cloud = replace(cloud, frame=_stated_frame(cloud, module))
@@ -132,7 +139,7 @@ def _given_frame(code: str, cloud: Cloud, module: ModuleType) -> Frame:
 
 def _looks_like_degrees(cloud: Cloud) -> bool:
     """Read as metres, a survey in degrees is a needle, and every distance in it would be wrong."""
-    sample = cloud.coordinates[cloud.finite][:: len(cloud) // 10_000 + 1]
+    sample = cloud.finite_coordinates[:: len(cloud) // 10_000 + 1]
     if len(sample) < 20:
         return False
     low, high = np.percentile(sample.astype(np.float64), [2, 98], axis=0)

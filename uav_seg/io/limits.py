@@ -20,6 +20,14 @@ def check_points_held(promised: int, held: int) -> None:
         raise InputError(f"{state}: its header promises {promised:,} points and it holds {max(held, 0):,}")
 
 
+def check_nothing_follows(file: BinaryIO, promised: int) -> None:
+    """A writer that was stopped leaves too low a count, and the points past it would be obstacles that nobody sees.
+
+    PCL pads its files with zeros, and text may end in blank lines."""
+    if file.read(MAX_HEADER_BYTES).strip(b"\0\x1a \t\r\n"):
+        raise InputError(f"is damaged: it holds more than the {promised:,} points that its header promises")
+
+
 def header_lines(file: BinaryIO, last: str) -> list[str]:
     """The lines up to and including the one that starts with `last`. The file is left at its data."""
     lines = []

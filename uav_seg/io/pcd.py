@@ -10,7 +10,7 @@ from pypcd4 import Encoding, MetaData, PointCloud
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io import records
-from uav_seg.io.limits import check_point_count, check_points_held, header_lines
+from uav_seg.io.limits import check_nothing_follows, check_point_count, check_points_held, header_lines
 
 PADDING = "#$%&~~"  # how pypcd4 names a field called "_"
 MAX_VALUES_PER_POINT = 10_000
@@ -48,8 +48,8 @@ def read(path: Path) -> Cloud:
 
 def write(path: Path, cloud: Cloud) -> None:
     source = cloud.header if isinstance(cloud.header, MetaData) else None
-    axes = dict(zip("xyz", cloud.coordinates.T, strict=True))
-    columns = records.numeric_columns({**axes, **_pack_colour(dict(cloud.fields), source)}, "PCD")
+    fields = _pack_colour(dict(cloud.fields), source)
+    columns = records.numeric_columns(records.with_axes(cloud.coordinates, fields), "PCD")
     organised = source is not None and source.width * source.height == len(cloud)
     header = MetaData(
         fields=tuple(columns),
@@ -77,11 +77,12 @@ def _with_defaults(lines: list[str]) -> list[str]:
 def _read_points(file: BinaryIO, header: MetaData, size: int) -> np.ndarray:
     layout = header.build_dtype()
     if header.data == Encoding.ASCII:
-        # Text holds more digits than the four bytes that its header may declare.
-        wide = [(name, "f8" if name in ("x", "y", "z") else layout[name]) for name in layout.names or ()]
-        return np.loadtxt(file, wide, ndmin=1) if size else np.empty(0, wide)
+        return records.from_text(filter(bytes.strip, file), layout)
     if header.data == Encoding.BINARY:
-        return np.fromfile(file, layout, min(header.points, size // layout.itemsize))
+        points = np.fromfile(file, layout, min(header.points, size // layout.itemsize))
+        if len(points) == header.points:
+            check_nothing_follows(file, header.points)
+        return points
     packed, unpacked = struct.unpack("<II", file.read(8))
     if packed > size or unpacked != header.points * layout.itemsize:
         raise InputError(f"is damaged or cut off: its data cannot hold the {header.points:,} points it promises")
@@ -91,7 +92,10 @@ def _read_points(file: BinaryIO, header: MetaData, size: int) -> np.ndarray:
 
 def _pack_colour(fields: dict[str, np.ndarray], source: MetaData | None) -> dict[str, np.ndarray]:
     """Viewers of PCD want 8-bit colour as one field of four bytes."""
-    if not all(name in fields and fields[name].dtype == np.uint8 for name in CHANNELS[:3]):
+    colours = [fields[name] for name in CHANNELS if name in fields]
+    if not set(CHANNELS[:3]) <= set(fields) or {"rgb", "rgba"} & set(fields):
+        return fields
+    if any(values.dtype != np.uint8 or values.ndim != 1 for values in colours):
         return fields
     types = dict(zip(source.fields, source.type, strict=True)) if source else {}
     if "red" in types:

@@ -1,15 +1,17 @@
 """The vertices of a PLY file, ASCII or binary, read and written as NumPy records."""
 
 import logging
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io import records
-from uav_seg.io.limits import check_point_count, check_points_held, header_lines
+from uav_seg.io.limits import check_nothing_follows, check_point_count, check_points_held, header_lines
 
 log = logging.getLogger(__name__)
 
@@ -25,30 +27,32 @@ TYPES = {
 }
 BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
-Element = tuple[str, int, list[list[str]]]  # its name, how many there are, and the words of each property
+
+@dataclass(frozen=True)
+class Element:
+    name: str
+    count: int
+    properties: list[list[str]] = field(default_factory=list)  # the words of each: its type, then its name
+
+    @property
+    def holds_points(self) -> bool:
+        """They are nearly always called vertices; DALES calls them `testing`."""
+        return self.name == "vertex" or {"x", "y", "z"} <= {words[-1] for words in self.properties}
 
 
 def read(path: Path) -> Cloud:
     with path.open("rb") as file:
         lines = header_lines(file, "end_header")
         encoding, elements = _parse_header(lines)
-        for element in elements:
-            name, count, _ = element
-            check_point_count(count)
-            layout = _layout(element, encoding)
-            size = path.stat().st_size - file.tell()
-            if not (count and size):
-                values = np.empty(0, layout)
-            elif encoding == "ascii":
-                values = np.loadtxt(file, layout, max_rows=min(count, size // len(element[2])), ndmin=1)
-            else:
-                values = np.fromfile(file, layout, min(count, size // layout.itemsize))
-            if name == "vertex":
-                break
-        else:
+        place = next((index for index, element in enumerate(elements) if element.holds_points), None)
+        if place is None:
             raise InputError("has no vertices")
-    check_points_held(count, len(values))
-    if any(name == "face" and count for name, count, _ in elements):
+        for element in elements[: place + 1]:
+            values = _read_element(file, element, encoding, path.stat().st_size - file.tell())
+        check_points_held(elements[place].count, len(values))
+        if not any(element.count for element in elements[place + 1 :]):
+            check_nothing_follows(file, len(values))
+    if any(element.name in ("face", "tristrips") and element.count for element in elements):
         log.warning("%s is a mesh, and only its vertices are read: the faces between them are not obstacles", path)
     coordinates, fields = records.split_coordinates(records.columns_of(values))
     comments = (line.removeprefix("comment ") for line in lines)
@@ -79,25 +83,33 @@ def _parse_header(lines: list[str]) -> tuple[str, list[Element]]:
         if keyword == "format":
             encoding = words[0]
         elif keyword == "element":
-            elements.append((words[0], int(words[1]), []))
+            elements.append(Element(words[0], int(words[1])))
         elif keyword == "property":
-            elements[-1][2].append(words)
+            elements[-1].properties.append(words)
     if lines[0] != "ply" or encoding not in BYTE_ORDERS:
         raise InputError("is not a PLY file: it does not start with `ply` and a known format")
     return encoding, elements
 
 
+def _read_element(file: BinaryIO, element: Element, encoding: str, size: int) -> np.ndarray:
+    """As many of its records as the file holds."""
+    check_point_count(element.count)
+    if not (element.count and element.properties):
+        return np.empty(0, [(axis, "f8") for axis in "xyz"])
+    layout = _layout(element, encoding)
+    if encoding == "ascii":
+        return records.from_text(islice(filter(bytes.strip, file), element.count), layout)
+    return np.fromfile(file, layout, min(element.count, size // layout.itemsize))
+
+
 def _layout(element: Element, encoding: str) -> np.dtype:
     layout = []
-    for number, *words in element[2]:
+    for number, *words in element.properties:
         if number == "list":
             raise InputError(
-                f"has a list ({element[0]} {words[-1]}) in or before its vertices; save it as plain points"
+                f"has a list ({element.name} {words[-1]}) in or before its vertices; save it as plain points"
             )
-        name = " ".join(words)
-        # Text holds more digits than the four bytes that its header may declare.
-        code = "f8" if encoding == "ascii" and name in ("x", "y", "z") else TYPES.get(number, number)
-        layout.append((name, np.dtype(code).newbyteorder(BYTE_ORDERS[encoding])))
+        layout.append((" ".join(words), np.dtype(TYPES.get(number, number)).newbyteorder(BYTE_ORDERS[encoding])))
     if any(number.kind not in "uif" for _, number in layout):
         raise InputError("has a property whose type is not a number")
     return np.dtype(layout)

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -35,6 +36,13 @@ def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def from_text(lines: Iterator[bytes], layout: np.dtype) -> np.ndarray:
+    """A record from each line. x, y and z keep all their digits, though the header may declare four bytes."""
+    wide = [(name, "f8" if name.lower() in ("x", "y", "z") else layout[name]) for name in layout.names or ()]
+    first = next(lines, None)
+    return np.empty(0, wide) if first is None else np.loadtxt(chain([first], lines), wide, ndmin=1)
+
+
 def records_of(columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """A packed, little-endian structured array."""
     layout = [(name, values.dtype.newbyteorder("<"), values.shape[1:]) for name, values in columns.items()]
@@ -44,10 +52,18 @@ def records_of(columns: Mapping[str, np.ndarray]) -> np.ndarray:
     return records
 
 
+def with_axes(coordinates: np.ndarray, fields: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """x, y, z and then the fields, none of which takes the place of an axis."""
+    columns = dict(zip("xyz", coordinates.T, strict=True))
+    for name, values in fields.items():
+        columns[unused_name(name, columns)] = values
+    return columns
+
+
 def all_columns(cloud: Cloud) -> dict[str, np.ndarray]:
     """x, y, z and the fields, with a vector field as name_0, name_1, ..."""
-    columns = dict(zip("xyz", cloud.coordinates.T, strict=True))
-    for name, values in cloud.fields.items():
+    columns: dict[str, np.ndarray] = {}
+    for name, values in with_axes(cloud.coordinates, cloud.fields).items():
         parts = values.reshape(len(values), -1).T
         for index, part in enumerate(parts):
             columns[unused_name(name if values.ndim == 1 else f"{name}_{index}", columns)] = part
@@ -66,7 +82,7 @@ def numeric_columns(columns: Mapping[str, np.ndarray], format_name: str) -> dict
     return kept
 
 
-def unused_name(name: str, taken: Mapping[str, object]) -> str:
+def unused_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "_"
     return name

@@ -2,28 +2,31 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, islice, zip_longest
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from uav_seg.errors import InputError
-from uav_seg.io.numbers import CELL, NUMBER, NumberError, decimal_mark, parse_column
+from uav_seg.io.numbers import CELL, NumberError, decimal_mark, parse_column
+from uav_seg.io.table_layout import (
+    MAX_COLUMNS,
+    SAMPLE_LINES,
+    Layout,
+    Wanted,
+    find_layout,
+    is_comment,
+    is_number,
+    split_rows,
+)
 from uav_seg.io.text import read_text
 
-SEPARATORS = ("\t", ";", "|", ",", " ")
-COMMENT = re.compile(r"\s*(?://|```|#(?!N/A|[A-Z/0]+[!?]|#+[,;\t]))")  # but #N/A, #REF! and ### are spoilt cells
-SAMPLE_LINES = 200
 CHUNK_LINES = 500  # rows held as lists; more would keep the garbage collector busy
-MAX_COLUMNS = 2_000
-UNITS_M = {"m": 1.0, "metres": 1.0, "meters": 1.0, "km": 1000.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "feet": 0.3048,
-           "usft": 1200 / 3937, "ftus": 1200 / 3937}  # fmt: skip
+EXACT_INTEGERS = 2**53  # in a float64
 
-Wanted = Mapping[str, Sequence[str]]  # each column, and what else a header may call it: lower case, letters and digits
+Columns = tuple[dict[int, np.ndarray], np.ndarray]  # the values of each column by its place, and each row's line
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,12 @@ class Table:
     lines: np.ndarray  # (N,) where each row is in the file, from 1
     names: tuple[str, ...]  # what the header calls each wanted column, simplified as in Wanted
     units_m: tuple[float | None, ...]  # the unit that the header gives each wanted column
-    others: dict[str, str]  # the remaining columns, each as one string for `parse_column`
-    decimal_mark: str
+    others: dict[str, np.ndarray]  # the remaining columns: int64, float64 or text
 
 
 def read_table(path: str | Path, wanted: Wanted) -> Table:
     """Finds the wanted columns by name or, with no header, takes the first that hold numbers."""
-    lines = read_text(path).split("\n")
+    lines = read_text(path).rstrip().split("\n")
     try:
         return _parse(lines, wanted)
     except csv.Error as error:
@@ -48,129 +50,85 @@ def read_table(path: str | Path, wanted: Wanted) -> Table:
 
 
 def _parse(lines: list[str], wanted: Wanted) -> Table:
-    separator, first, example = _find_data(lines, wanted)
-    header, first = _find_header(lines, separator, first, example, wanted)
-    units = header
-    if header and not re.search(r"\d", lines[first]):
-        below = _split(lines[first], separator)
-        if any(_name_and_unit(cell)[0] in (*UNITS_M, "deg") for cell in below) or set(below) - {""} == {"-"}:
-            units, first = [f"x {cell}" for cell in below] + header[len(below) :], first + 1
-    chosen = _columns_by_name(header, wanted) or _columns_by_place(header, example, wanted)
-    columns, numbers = _read_columns(lines, first, separator, header, max(chosen) + 1)
-    name = ""
+    layout = find_layout(lines, wanted)
+    columns, numbers = _plain_columns(lines, layout) or _any_columns(lines, layout, list(wanted))
+    values = np.column_stack([columns.pop(index) for index in layout.chosen])
+    if not layout.header and layout.has_spare_numbers and _may_count_rows(values):
+        raise InputError(f"its first column may be a row number or {next(iter(wanted))}; add a header line")
+    others: dict[str, np.ndarray] = {}
+    for index, column in columns.items():
+        label = _label(layout, index)
+        others[label if label and label not in others else f"{label or 'column'}_{index + 1}"] = column
+    return Table(values, numbers, layout.names, layout.units_m, others)
+
+
+def _label(layout: Layout, index: int) -> str:
+    return layout.header[index].strip() if index < len(layout.header) else ""
+
+
+def _may_count_rows(values: np.ndarray) -> bool:
+    first = values[:, 0]
+    if len(first) == 1:  # a lone query may be numbered; a lone point at x = 0 is likelier to be just that
+        return values.shape[1] > 3 and first[0] in (0, 1)
+    return bool(np.array_equal(first, np.round(first[0]) + np.arange(len(first))))
+
+
+def _plain_columns(lines: list[str], layout: Layout) -> Columns | None:
+    """Most large files hold only rows of plain numbers, which NumPy reads several times as fast. None for others."""
+    rows, width = lines[layout.first :], len(layout.example)
+    if len(layout.header) not in (0, width) or re.search(r"(?<![\w.+-])0\d", "\n".join(rows[:SAMPLE_LINES])):
+        return None
     try:
-        mark = decimal_mark([columns[index] for index in chosen])
-        values = np.empty((len(numbers), len(chosen)))
-        for place, name in enumerate(wanted):  # noqa: B007 (the handler names the column)
-            values[:, place] = parse_column(columns[chosen[place]], mark)
+        values = np.loadtxt(
+            rows, comments=None, delimiter=None if layout.separator == " " else layout.separator, ndmin=2
+        )
+    except ValueError:
+        return None
+    if values.shape != (len(rows), width):
+        return None
+    columns = dict(enumerate(values.T))
+    for index, column in columns.items():
+        if index not in layout.chosen and re.fullmatch(r"[-+]?\d+", layout.example[index].strip()):
+            if np.abs(column).max() >= EXACT_INTEGERS:
+                return None
+            columns[index] = column.astype(np.int64) if (column == np.round(column)).all() else column
+    return columns, np.arange(len(rows)) + layout.first + 1
+
+
+def _any_columns(lines: list[str], layout: Layout, names: list[str]) -> Columns:
+    texts, numbers = _column_texts(lines, layout)
+    columns, name = {}, ""
+    try:
+        mark = decimal_mark([texts[index] for index in layout.chosen])
+        for name, index in zip(names, layout.chosen, strict=True):  # noqa: B007 (the handler names the column)
+            columns[index] = parse_column(texts[index], mark)
     except NumberError as error:
         raise InputError(f"line {numbers[error.row]}: {f'{name} {error}'.strip()}") from error
-    more_numbers = sum(map(_is_number, example)) > len(wanted)
-    if not header and more_numbers and values[0, 0] % 1 == 0 and _counts_rows(values[:, 0], len(wanted)):
-        raise InputError(f"its first column may be a row number or {next(iter(wanted))}; add a header line")
-    others: dict[str, str] = {}
-    for index, column in enumerate(columns):
-        label = header[index].strip() if index < len(header) else ""
-        if index not in chosen and (label or column.strip(CELL + " ")):
-            others[label if label and label not in others else f"{label or 'column'}_{index + 1}"] = column
-    names = tuple(_name_and_unit(header[index])[0] if header else "" for index in chosen)
-    return Table(
-        values, numbers, names, tuple(_name_and_unit(units[i])[1] if units else None for i in chosen), others, mark
-    )
+    for index, text in enumerate(texts):
+        if index not in columns and (_label(layout, index) or text.strip(CELL + " ")):
+            columns[index] = _numbers_or_text(text, mark)
+    return columns, numbers
 
 
-def _counts_rows(column: np.ndarray, wanted: int) -> bool:
-    return bool(
-        column[0] in (0, 1) if len(column) == 1 and wanted > 3 else len(column) > 1 and (np.diff(column) == 1).all()
-    )
+def _numbers_or_text(column: str, mark: str) -> np.ndarray:
+    """Whole numbers, or numbers with NaN for an empty cell, or else text. Identifiers such as 007 stay text."""
+    if not re.search(r"\x000\d", CELL + column):
+        with suppress(NumberError):
+            return parse_column(column, mark, np.int64)
+        with suppress(NumberError):
+            return parse_column(re.sub(r"(?<![^\0])(?=\0)", "nan", column), mark)
+    return np.array(column.split(CELL)[:-1], object)
 
 
-def _find_data(lines: list[str], wanted: Wanted) -> tuple[str, int, list[str]]:
-    """The separator that gives most rows of numbers, and the first such row of the usual width, with its cells."""
-    filled = ((index, line) for index, line in enumerate(lines) if line.strip(" \t,;|") and not _is_comment(line))
-    sample = list(islice(filled, SAMPLE_LINES))
-    found: dict[str, list[tuple[int, list[str]]]] = {}
-    for separator in SEPARATORS:
-        rows = [(index, _split(line, separator)) for index, line in sample]
-        found[separator] = [row for row in rows if sum(map(_is_number, row[1])) >= len(wanted)]
-    separator = max(SEPARATORS, key=lambda separator: len(found[separator]))
-    if not found[separator]:
-        raise InputError(f"has no rows of {len(wanted)} numbers ({', '.join(wanted)})")
-    usual = Counter(_shape(cells) for _, cells in reversed(found[separator])).most_common(1)[0][0]
-    example = next(cells for _, cells in found[separator] if _shape(cells) == usual)
-    if len(example) > MAX_COLUMNS:
-        raise InputError(f"has {len(example):,} columns, and the limit is {MAX_COLUMNS:,}; is there one row a line?")
-    # A broken first row must be reported, not skipped as a title.
-    first = next(index for index, line in sample if _resembles(_split(line, separator), example, len(wanted)))
-    return separator, first, example
-
-
-def _shape(cells: list[str]) -> tuple[int, ...]:
-    return tuple(index for index, cell in enumerate(cells) if _is_number(cell))
-
-
-def _resembles(cells: list[str], example: list[str], wanted: int) -> bool:
-    places = _shape(example)[:wanted]
-    matches = [index < len(cells) and _is_number(cells[index]) for index in places]
-    return 2 * sum(matches) > wanted and (matches[0] or len(cells) == len(example))
-
-
-def _find_header(
-    lines: list[str], separator: str, first: int, example: list[str], wanted: Wanted
-) -> tuple[list[str], int]:
-    """The header's cells, if there is one, and the line at which the data starts."""
-    above = [index for index in range(first - 1, -1, -1) if lines[index].strip(" \t,;|")][:SAMPLE_LINES]
-    for index in above:
-        line = lines[index].lstrip("#/% ")
-        for cells in (_split(line, separator), _split(line, ","), _split(line, " ")):
-            # A comment or a title may mention the columns without being laid out like them.
-            laid_out = len(cells) == len(example) or (
-                cells == _split(line, separator) and not _is_comment(lines[index])
-            )
-            if laid_out and _columns_by_name(cells, wanted):
-                return cells, index + 1
-    cells = _split(lines[above[0]], separator) if above and not _is_comment(lines[above[0]]) else []
-    is_header = len(cells) == len(example) and sum(bool(cell.strip()) for cell in cells) >= len(wanted)
-    return (cells if is_header else []), first
-
-
-def _columns_by_name(header: list[str], wanted: Wanted) -> list[int] | None:
-    names = [_name_and_unit(cell)[0] for cell in header]
-    chosen = []
-    for key, aliases in wanted.items():
-        name = next((name for name in (key, *aliases) if name in names), None)
-        if name is None:
-            return None
-        chosen.append(names.index(name))
-    for index in chosen:
-        if names.count(names[index]) > 1:
-            raise InputError(f"has more than one column called {names[index]}")
-    return chosen
-
-
-def _columns_by_place(header: list[str], example: list[str], wanted: Wanted) -> list[int]:
-    numeric = list(_shape(example))
-    names = [_name_and_unit(cell)[0] for cell in header]
-    misplaced = any(
-        name in (key, *aliases) and index != place
-        for place, (key, aliases) in zip(numeric, wanted.items(), strict=False)
-        for index, name in enumerate(names)
-    )
-    if header and (misplaced or len(numeric) > len(wanted)):
-        raise InputError(f"its header ({', '.join(header)[:80]}) must name the columns {', '.join(wanted)}")
-    return numeric[: len(wanted)]
-
-
-def _read_columns(
-    lines: list[str], first: int, separator: str, header: list[str], needed: int
-) -> tuple[list[str], np.ndarray]:
+def _column_texts(lines: list[str], layout: Layout) -> tuple[list[str], np.ndarray]:
     """Each column as one string, which takes a byte a character, and each row's line number."""
+    first, separator, header, needed = layout.first, layout.separator, layout.header, max(layout.chosen) + 1
     repeated = lines[first - 1] if header else None  # as in files that were joined
     filled = [
-        line.strip(' \t,;|"\u00a0\x1a') != "" and line != repeated and not _is_comment(line) for line in lines[first:]
+        line.strip(' \t,;|"\u00a0\x1a') != "" and line != repeated and not is_comment(line) for line in lines[first:]
     ]
     numbers = np.flatnonzero(filled) + first + 1
-    rows = _reader(compress(lines[first:], filled), separator)
+    rows = split_rows(compress(lines[first:], filled), separator)
     chunks, widths = [], []
     while chunk := list(islice(rows, CHUNK_LINES)):
         widths.append(np.fromiter(map(len, chunk), int))
@@ -179,7 +137,7 @@ def _read_columns(
         chunks.append([CELL.join(column) + CELL for column in zip_longest(*chunk, fillvalue="")])
     width = np.concatenate(widths)
     if len(width) != len(numbers):  # some cells hold line breaks; only a strict reader sees a quote that never closes
-        rows = _reader(compress(lines[first:], filled), separator, strict=True)
+        rows = split_rows(compress(lines[first:], filled), separator, strict=True)
         numbers = numbers[[0, *(rows.line_num for _ in rows)][:-1]]
     columns = [
         "".join(
@@ -192,34 +150,6 @@ def _read_columns(
     for column in columns[usual:] if header or separator == "," else []:
         if match := re.search(r"[^\0 ]", column):
             row = column.count(CELL, 0, match.start())
-            if header or _is_number(column.split(CELL)[row]):
+            if header or is_number(column.split(CELL)[row]):
                 raise InputError(f"line {numbers[row]}: has {width[row]} cells where {usual} are expected")
     return columns, numbers
-
-
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        line = re.sub(r"(?<=[A-Za-z]) (?=[(\[])", "", line)  # "x (m)" is one name
-    return next(_reader([line[:100_000]], separator), [])
-
-
-def _is_comment(line: str) -> bool:
-    return COMMENT.match(line) is not None
-
-
-def _is_number(cell: str) -> bool:
-    return NUMBER.fullmatch(re.sub(r"^([-+]?\d{1,3})(?: \d{3})+(?=[.,]|$)", r"\1", cell.strip())) is not None
-
-
-def _name_and_unit(cell: str) -> tuple[str, float | None]:
-    """For example, "Start X (ft)" gives "startx" and 0.3048."""
-    words = re.findall(r"[^\W_]+", re.sub(r"us[ _-]*(survey)?[ _-]*(ft|feet|foot)", "usft", cell.lower()))
-    unit = UNITS_M.get(words[-1]) if len(words) > 1 else None
-    name = re.findall(r"[^\W_]+", re.split(r"(?<=.)[(\[]", cell.lower())[0])
-    return "".join(words[:-1] if unit and len(name) >= len(words) else name), unit

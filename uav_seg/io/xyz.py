@@ -1,25 +1,26 @@
 """Clouds as text: a row of x, y, z and any other values for each point."""
 
-import csv
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame, frame_of
-from uav_seg.io.numbers import CELL, NumberError, parse_column
+from uav_seg.io.limits import check_points_held
 from uav_seg.io.records import all_columns
-from uav_seg.io.tables import CHUNK_LINES, UNITS_M, read_table
+from uav_seg.io.table_layout import UNITS_M
+from uav_seg.io.tables import CHUNK_LINES, read_table
 
 log = logging.getLogger(__name__)
 
 LONGITUDE = ("longitude", "lon", "long", "lng")
 LATITUDE = ("latitude", "lat")
 COLUMNS = {
-    "x": ("easting", "east", "e", "pointx", "posx", "xcoord", "xcoordinate", *LONGITUDE),
-    "y": ("northing", "north", "n", "pointy", "posy", "ycoord", "ycoordinate", *LATITUDE),
+    "x": ("easting", "east", "pointx", "posx", "xcoord", "xcoordinate", *LONGITUDE, "e"),
+    "y": ("northing", "north", "pointy", "posy", "ycoord", "ycoordinate", *LATITUDE, "n"),
     "z": ("elevation", "elev", "height", "altitude", "alt", "h", "up", "pointz", "posz", "zcoord", "zcoordinate"),
 }
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -27,10 +28,13 @@ SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 def read(path: Path) -> Cloud:
     table = read_table(path, COLUMNS)
-    fields = {name: _field(column, table.decimal_mark) for name, column in table.others.items()}
+    if path.suffix.lower() == ".pts":
+        with path.open("rb") as file:
+            if (count := file.readline(20).strip()).isdigit():  # Leica's format starts with the number of points
+                check_points_held(int(count), min(len(table.values), int(count)))
     x, y, z = table.units_m
     frame = Frame((x or y or 1.0, y or x or 1.0, z or x or 1.0))
-    return Cloud(table.values, fields, frame, header=table.names)
+    return Cloud(table.values, table.others, frame, header=table.names)
 
 
 def stated_frame(cloud: Cloud) -> Frame:
@@ -44,27 +48,16 @@ def stated_frame(cloud: Cloud) -> Frame:
 def write(path: Path, cloud: Cloud) -> None:
     columns = all_columns(cloud)
     separator = SEPARATORS.get(path.suffix.lower(), " ")
-    names = [*_axis_names(cloud.frame), *(as_text(name) for name in list(columns)[3:])]
+    names = [*_axis_names(cloud.frame), *(_text_cell(name, separator) for name in list(columns)[3:])]
     with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        file.write("# " if separator == " " else "")  # readers of these formats expect numbers or comments
-        writer.writerow(names)
+        # Readers of the spaced formats expect numbers or comments. CloudCompare would count a lone # as a column.
+        file.write(("#" if separator == " " else "") + separator.join(names) + "\n")
         for start in range(0, len(cloud), CHUNK_LINES):
             cells = (
-                _cells(values[start : start + CHUNK_LINES], name in ("x", "y", "z")) for name, values in columns.items()
+                _cells(values[start : start + CHUNK_LINES], name in ("x", "y", "z"), separator)
+                for name, values in columns.items()
             )
-            writer.writerows(zip(*cells, strict=True))
-
-
-def _field(column: str, mark: str) -> np.ndarray:
-    """Whole numbers, or numbers, or else text. Identifiers such as 007 stay text."""
-    if not re.search(r"\x000\d", CELL + column):
-        for text, number in ((column, np.int64), (re.sub(r"(?<![^\0])(?=\0)", "nan", column), np.float64)):
-            try:
-                return parse_column(text, mark, number)
-            except NumberError:
-                continue
-    return np.array(column.split(CELL)[:-1], object)
+            file.write("\n".join(map(separator.join, zip(*cells, strict=True))) + "\n")
 
 
 def _axis_names(frame: Frame) -> list[str]:
@@ -83,14 +76,22 @@ def _axis_names(frame: Frame) -> list[str]:
     ]
 
 
-def _cells(values: np.ndarray, is_coordinate: bool) -> list:
-    if values.dtype.kind in "OUS":
-        return [as_text(str(cell)) for cell in values.astype(str)]
+def _cells(values: np.ndarray, is_coordinate: bool, separator: str) -> Iterable[str]:
     if is_coordinate:  # 15 digits drop the noise of scaling; four-byte numbers need all of theirs at UTM sizes
-        return list(map("%.15g".__mod__, values.tolist()))
-    return values.astype(str).tolist() if values.dtype == np.float32 else values.tolist()
+        return map("%.15g".__mod__, values.tolist())
+    if values.dtype.kind not in "buif":
+        return (_text_cell(cell, separator) for cell in values.astype(str))
+    if values.dtype == np.float32:
+        return values.astype(str).tolist()
+    return map(str, (values.astype(np.uint8) if values.dtype == bool else values).tolist())
+
+
+def _text_cell(text: str, separator: str) -> str:
+    """Between spaces, an empty cell needs quotes too, which the csv module leaves out before Python 3.13."""
+    cell = as_text(text)
+    return cell if re.fullmatch(f'[^{separator}"\r\n]+', cell) else '"' + cell.replace('"', '""') + '"'
 
 
 def as_text(cell: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if re.match(r"[=@]|[-+].*[^\d.,eE+-]", cell) else cell
+    return f"'{cell}" if re.match(r"\s*(?:[=@]|[-+].*[^\d.,eE+-])", cell) else cell

@@ -12,7 +12,6 @@ from uav_seg.errors import InputError
 from uav_seg.inspection import mission_files
 from uav_seg.io import trajectories
 from uav_seg.io.clouds import read_cloud
-from uav_seg.io.numbers import CELL
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.tables import read_table
 from uav_seg.picture import THIN, bulk, point_colours
@@ -125,7 +124,7 @@ def _strokes(path: Path, kind: str, frame: Frame) -> Iterator[Strokes]:
     xyz = frame.to_metres(values[:, :3])
     steps = np.stack([xyz[:-1], xyz[1:]], axis=1)
     if kind == "catenary":
-        names = np.array([table.others[column].split(CELL)[: len(xyz)] for column in ("span", "conductor")])
+        names = np.array([table.others[column] for column in ("span", "conductor")])
         yield Strokes(kind, steps[(names[:, 1:] == names[:, :-1]).all(axis=0)], CATENARY)
         return
     yield Strokes(kind, steps, PATH)
