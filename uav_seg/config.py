@@ -6,10 +6,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from uav_seg.cloud.classes import Label
+from uav_seg.errors import InputError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Margin = Annotated[float, Field(gt=0, le=100, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0.1, le=1000, allow_inf_nan=False)]  # slower would make trajectories endless
+CellSize = Annotated[float, Field(ge=0.001, le=100, allow_inf_nan=False)]
+Side = Annotated[float, Field(gt=0, le=100_000, allow_inf_nan=False)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -52,8 +55,8 @@ class Limits(Settings):
 
 
 class Drone(Settings):
-    radius_m: Positive = 0.4
-    tracking_error_m: Positive = 0.3
+    radius_m: Margin = 0.4
+    tracking_error_m: Margin = 0.3
 
     @property
     def reach_m(self) -> float:
@@ -62,8 +65,8 @@ class Drone(Settings):
 
 
 class MapSettings(Settings):
-    voxel_m: Positive | None = None  # None: 0.5 m in flight; for a file, chosen from its size and the clearance
-    window_m: tuple[Positive, Positive, Positive] = (160.0, 160.0, 96.0)  # moves with the drone
+    voxel_m: CellSize | None = None  # None: 0.5 m in flight; for a file, chosen from its size and the clearance
+    window_m: tuple[Side, Side, Side] = (160.0, 160.0, 96.0)  # moves with the drone
 
 
 class PlannerSettings(Settings):
@@ -84,3 +87,16 @@ class Config(Settings):
     drone: Drone = Drone()
     map: MapSettings = MapSettings()
     planner: PlannerSettings = PlannerSettings()
+
+    # These are checked where the settings are used, since an option may still change what a file gave.
+    def check_clearance(self) -> None:
+        if self.margins.clearance_m < self.drone.reach_m - 1e-9:
+            raise InputError(
+                f"margins.clearance_m is {self.margins.clearance_m:g} m, less than the drone's radius and tracking "
+                f"error, {self.drone.reach_m:g} m"
+            )
+
+    def check_window(self) -> None:
+        """In flight, nothing is known of what lies outside the window, so no margin can be kept from it."""
+        if min(self.map.window_m) <= 2 * (margin := self.margins.by_label().max()):
+            raise InputError(f"each side of map.window_m must be over twice the largest margin, {margin:g} m")

@@ -1,5 +1,6 @@
 """YAML files of settings, checked against a pydantic model."""
 
+import logging
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,21 +13,27 @@ from pydantic_core import ErrorDetails
 from uav_seg.errors import InputError
 from uav_seg.io.text import read_text
 
+log = logging.getLogger(__name__)
+
 Model = TypeVar("Model", bound=BaseModel)
+Location = tuple[int | str, ...]  # of a key, through its groups
 
 FORMAT_VERSION = 1
+MAX_CHARACTERS = 5_000_000  # YAML is slow to read, and a longer file is some other file
 
 
 def read_settings(path: str | Path, model: type[Model]) -> Model:
     """Reads a YAML (or JSON) file. It may state its format's `version`; an empty file gives the defaults."""
-    text = read_text(path).replace("\u00a0", " ").expandtabs(4)  # as typed or pasted; YAML takes only spaces
+    text = read_text(path, "replace").replace("\u00a0", " ").expandtabs(4)  # as pasted; YAML takes only spaces
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: is too long for settings; the limit is {MAX_CHARACTERS:,} characters")
     try:
         documents = [item for item in yaml.load_all(text, _Loader) if item is not None]
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise InputError(f"{path}: {line}not valid YAML: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
+    except Exception as error:  # on a value that does not suit its tag, PyYAML raises errors of every kind
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())[:120]}") from error
     values = documents[0] if documents else {}
     if len(documents) > 1 or not isinstance(values, dict):
         raise InputError(f"{path}: must hold one set of `key: value` lines")
@@ -36,7 +43,10 @@ def read_settings(path: str | Path, model: type[Model]) -> Model:
     for name, field in model.model_fields.items():
         if isinstance(field.default, BaseModel) and values.get(name, {}) is None:
             del values[name]  # a group whose lines are all commented out
-    return validate_settings(values, model, str(path))
+    settings = validate_settings(values, model, str(path))
+    if not documents:
+        log.warning("%s holds no settings, so the defaults apply", path)
+    return settings
 
 
 def validate_settings(values: Any, model: type[Model], source: str) -> Model:
@@ -72,7 +82,7 @@ _Loader.add_constructor("tag:yaml.org,2002:bool", _plain_scalar)
 
 
 def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    key = " ".join(".".join(map(str, problem["loc"])).split())[:120]
     if problem["type"] == "extra_forbidden":
         return f"unknown key '{key}'; the nearest valid one is '{_nearest_key(problem['loc'], model)}'"
     if problem["type"] == "missing":
@@ -84,22 +94,29 @@ def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
     return f"{key}: {message}{given}" if key else message
 
 
-def _nearest_key(location: tuple[int | str, ...], model: type[BaseModel]) -> str:
+def _nearest_key(location: Location, model: type[BaseModel]) -> str:
     """Prefers a key of the same group, then one that was put in the wrong group."""
-    *group, name = (part.lower() for part in location if isinstance(part, str))
-    keys = list(_keys(model))
-    siblings = [key for key in keys if list(key[:-1]) == group] or keys
-    for candidates, cutoff in ((siblings, 0.8), (keys, 0.8), (siblings, 0.0)):
-        by_name = {key[-1]: key for key in reversed(candidates)}
-        if match := get_close_matches(name, by_name, n=1, cutoff=cutoff):
-            return ".".join(by_name[match[0]])
+    group, inner = location[:-1], model
+    for part in group:
+        if field := inner.model_fields.get(str(part)):  # or else it is a place in a list, or a name of the user's
+            inner = next(_models_in(field.annotation), inner)
+    siblings = [(*group, field.alias or name) for name, field in inner.model_fields.items()]
+    for candidates, cutoff in ((siblings, 0.8), (list(_keys(model)), 0.8), (siblings, 0.0)):
+        by_name = {str(key[-1]): key for key in reversed(candidates)}
+        if match := get_close_matches(str(location[-1]).lower(), by_name, n=1, cutoff=cutoff):
+            return ".".join(map(str, by_name[match[0]]))
     return ""
 
 
-def _keys(annotation: Any, group: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+def _keys(model: type[BaseModel]) -> Iterator[Location]:
+    for name, field in model.model_fields.items():
+        yield (field.alias or name,)
+        for inner in _models_in(field.annotation):
+            yield from ((field.alias or name, *key) for key in _keys(inner))
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     for argument in get_args(annotation):
-        yield from _keys(argument, group)
+        yield from _models_in(argument)
     if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield (*group, field.alias or name)
-            yield from _keys(field.annotation, (*group, field.alias or name))
+        yield annotation

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from uav_seg.cloud.frame import Frame
-from uav_seg.io.atomic import atomic_path, check_output
+from uav_seg.io.atomic import all_or_none, atomic_path, check_output
 from uav_seg.planning.trajectory import Trajectory
 
 HEADER = "t,x,y,z,vx,vy,vz,ax,ay,az,yaw"
@@ -22,14 +21,14 @@ def write_trajectory(path: str | Path, trajectory: Trajectory, frame: Frame | No
 
 def write_numbered(folder: str | Path, trajectories: Sequence[Trajectory | None], frame: Frame) -> None:
     """Writes 0.csv, 1.csv, ... and removes those of an earlier run, which would pass for solved rows."""
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    with ExitStack() as outputs:
+    with all_or_none():
         for row, trajectory in enumerate(trajectories):
             if trajectory is not None:
-                _save(outputs.enter_context(atomic_path(Path(folder, f"{row}.csv"))), trajectory, frame)
+                write_trajectory(Path(folder, f"{row}.csv"), trajectory, frame)
         for path in _replaced(folder, len(trajectories)):
             if int(path.stem) >= len(trajectories) or trajectories[int(path.stem)] is None:
                 path.unlink()
+    Path(folder).mkdir(parents=True, exist_ok=True)
 
 
 def check_numbered(folder: str | Path, rows: int, inputs: Sequence[str | Path]) -> None:
