@@ -22,7 +22,7 @@ from uav_seg.models.weights_file import load_weights
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.training.class_maps import read_class_map
 from uav_seg.training.evaluation import score_labels
-from uav_seg.training.labelled_files import list_clouds, read_labelled
+from uav_seg.training.labelled_files import is_cloud, list_clouds, read_labelled
 from uav_seg.training.scenes import Points
 from uav_seg.training.scores import Score
 from uav_seg.training.simulated import FIRST_TEST_SEED, score_unseen
@@ -36,6 +36,12 @@ CHANGES = {
     "shuffled": lambda rng, points: points[rng.permutation(len(points))],
     "an eighth kept": lambda rng, points: points[rng.random(len(points)) < 1 / 8],
 }
+
+
+def read_sites(folder):
+    """Each site's files, by name and path."""
+    sites = sorted(path for path in folder.iterdir() if path.is_dir() or is_cloud(path))
+    return {site.stem: {path: read_labelled(path, LAS) for path in list_clouds([site])} for site in sites}
 
 
 def score(segmenter, clouds):
@@ -98,10 +104,7 @@ def main():
     parser.add_argument("--no-changes", action="store_true", help="skip the turned, moved, shuffled and thinned runs")
     parser.add_argument("--peer", nargs=2, metavar=("SCRIPT", "MODEL"))
     options = parser.parse_args()
-    sites = {
-        site.stem: {path: read_labelled(path, LAS) for path in list_clouds([site])}
-        for site in sorted(options.folder.iterdir())
-    }
+    sites = read_sites(options.folder)
     for model in options.models:
         segmenter = load_segmenter(model)
         segmenter.warm_up()

@@ -54,13 +54,8 @@ def draw_errors(panels, path, segmenter, label):
     draw(panels[0], xyz[near], COLOURS[truth[near]], elevation_deg, f"{path.stem}: the file's labels")
     draw(panels[1], xyz[near], COLOURS[predicted[near]], elevation_deg, "the model's labels")
     cut = near & (np.abs(xyz[:, 1]) < (1.0 if label < Label.WIRE else ERROR_REACH_M))
-    draw(
-        panels[2],
-        xyz[cut],
-        COLOURS[truth[cut]],
-        0,
-        f"the file's labels from the side; {label.name.lower()} errors ringed",
-    )
+    title = f"the file's labels from the side; {label.name.lower()} errors ringed"
+    draw(panels[2], xyz[cut], COLOURS[truth[cut]], 0, title)
     panels[2].scatter(*xyz[cut & wrong][:, ::2].T, 9, "none", edgecolors="black", linewidths=0.4)
 
 
@@ -71,6 +66,8 @@ def main():
     parser.add_argument("--errors", nargs="+", choices=[label.name.lower() for label in Label], metavar="CLASS")
     parser.add_argument("--model", default="auto")
     options = parser.parse_args()
+    if options.errors and len(options.errors) != len(options.clouds):
+        parser.error("--errors needs one class for each cloud")
     segmenter, count = load_segmenter(options.model), len(options.clouds)
     rows, columns = (count, 3) if options.errors else (2, count)
     figure = Figure(figsize=(4.4 * columns, 4.2 * rows), layout="constrained")

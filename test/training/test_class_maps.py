@@ -45,3 +45,23 @@ def test_insulators_are_right_wherever_they_may_have_been_filed(tmp_path, line, 
 def test_the_wrong_map_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         read_labelled(write(tmp_path / "a.las", "classification", np.uint8([2, 14])), read_class_map(name))
+
+
+def test_dales_ply_calls_its_points_testing(tmp_path):
+    rows = [f"{n} {n * n} {n % 2} 900 {code} 1" for n, code in enumerate([0, 1, 2, 8, 5, 7, 3])]
+    fields = ["float x", "float y", "float z", "int intensity", "int sem_class", "int ins_class"]
+    header = ["ply", "format ascii 1.0", "element testing 7", *(f"property {field}" for field in fields), "end_header"]
+    (tmp_path / "a.ply").write_text("\n".join([*header, *rows, ""]))
+    assert read_labelled(tmp_path / "a.ply", read_class_map("dales")).labels.tolist() == EXPECTED
+
+
+def test_codes_of_a_users_own_are_named(tmp_path, caplog):
+    with pytest.raises(InputError, match=r"another class map.*codes: 1, 20, 21"):
+        read_labelled(write(tmp_path / "a.las", "classification", np.uint8([1, 20, 21])), read_class_map("las"))
+    read_labelled(write(tmp_path / "b.las", "classification", np.uint8([0, 2, 7, 21])), read_class_map("las"))
+    assert "25% of its points have codes that the class map does not list: 21" in caplog.text
+
+
+def test_a_point_with_no_code_is_still_input(tmp_path):
+    path = write(tmp_path / "a.ply", "scalar_Label", np.float32([1, np.nan, 5]))
+    assert read_labelled(path, read_class_map("toronto-3d")).labels.tolist() == [Label.GROUND, 0, Label.WIRE]

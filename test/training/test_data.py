@@ -22,6 +22,11 @@ from uav_seg.training.views import drone_views
 CONFIGS = sorted((Path(__file__).parents[2] / "config").glob("train*.yaml"))
 
 
+@pytest.fixture(autouse=True)
+def no_kept_scenes(monkeypatch):
+    monkeypatch.delenv("UAV_SEG_SCENES", raising=False)
+
+
 @pytest.fixture(scope="module")
 def hillside():
     xy = np.random.default_rng(0).uniform(-60, 60, (60_000, 2))

@@ -74,6 +74,18 @@ def test_files_with_no_truth_are_refused(tmp_path, name, cause):
         evaluate(write_field(tmp_path / name, codes=False) if name else tmp_path)
 
 
+def test_notes_and_unclassified_tiles_are_left_out_by_name_but_a_damaged_tile_is_not(tmp_path, caplog):
+    write_field(tmp_path / "a.las")
+    write_field(tmp_path / "bare.las", codes=False)
+    (tmp_path / "README.txt").write_text("Flown in May.")
+    (tmp_path / "mine.curves.csv").write_text("step,loss,validation_miou\n1,0.5,\n")
+    assert [file.path.name for file in evaluate(tmp_path).files] == ["a.las"]
+    assert [name in caplog.text for name in ("bare.las", "README.txt", "curves")] == [True, True, False]
+    (tmp_path / "cut.las").write_bytes((tmp_path / "a.las").read_bytes()[:1000])
+    with pytest.raises(InputError, match=r"cut\.las"):
+        evaluate(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("site", "floor"),
     [

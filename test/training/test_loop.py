@@ -11,9 +11,11 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import write_cloud
+from uav_seg.models.catalogue import SHIPPED
 from uav_seg.models.weights_file import load_weights
-from uav_seg.training import loop, mixture
-from uav_seg.training.config import read_config
+from uav_seg.training import loop, mixture, validation
+from uav_seg.training.config import find_files, read_config
+from uav_seg.training.fine_tuning import fine_tuning_config
 from uav_seg.training.loop import train
 
 CONFIG = """
@@ -88,7 +90,7 @@ def test_a_run_that_was_cut_short_ends_with_the_same_weights(config, tmp_path, m
     with pytest.raises(KeyboardInterrupt):
         train(config, output, steps=6, progress=stop_at(3))
     assert not output.exists()
-    with pytest.raises(InputError, match="other settings"):
+    with pytest.raises(InputError, match=r"other settings \(steps\)"):
         train(config, output, steps=7)
     train(config, output, steps=6, progress=lambda done, *_: steps.append(done))
     assert steps == [4, 5, 6]
@@ -119,17 +121,48 @@ def test_two_processes_share_gradients_and_one_reports(config, tmp_path):
     assert (alone.head.weight - first["head.weight"]).abs().max() > 1e-3
 
 
-def test_one_command_fine_tunes_on_a_folder(config, tmp_path, capsys):
+def test_one_command_fine_tunes_on_a_folder(config, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(validation, "CHECKED_FLIGHTS", 3)
     land = config.parent / "land"
+    (land / "README.txt").write_text("Flown in May.")
     (land / "z.las").write_bytes((land / "a.las").read_bytes())
     assert main(["train", str(land)]) == 2
     assert "--out" in capsys.readouterr().err
     assert main(["train", str(land), "--out", str(tmp_path / "tuned.safetensors"), "--steps", "1", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert list(result["before"]) == list(result["validation"]) == [str((land / "held_out.las").resolve())]
+    assert result["wire_recall"]["after"] == pytest.approx(result["wire_recall"]["before"], abs=20)
+    assert result["wire_recall"]["before"] > 50
     tuned, shipped = load_weights(result["weights"]), load_weights("empower-lite")
     assert not torch.equal(tuned.head.weight, shipped.head.weight)
     torch.testing.assert_close(tuned.state_dict(), shipped.state_dict(), atol=0.03, rtol=0.01)
+
+
+def test_a_failed_run_leaves_nothing_and_harms_no_folder_named_like_its_own(config, tmp_path, monkeypatch):
+    def no_memory(*_):
+        raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+
+    monkeypatch.setattr(loop.Run, "learn", no_memory)
+    (tmp_path / "b.scenes").mkdir()
+    (tmp_path / "b.scenes" / "mine.las").touch()
+    for name in "ab":
+        with pytest.raises(InputError, match="lower voxels_per_step"):
+            train(config, tmp_path / f"{name}.safetensors")
+    assert {path.name for path in tmp_path.iterdir()} == {"b.scenes", config.parent.name}
+    assert [path.name for path in (tmp_path / "b.scenes").iterdir()] == ["mine.las"]
+
+
+def test_the_weights_that_a_run_starts_from_are_never_its_output(config):
+    with pytest.raises(InputError, match="also an input"):
+        loop._output(fine_tuning_config(config.parent / "land"), "land", SHIPPED["empower-lite"])
+
+
+@pytest.mark.parametrize("surveys", ["land", "[land/a.las, land/h*]", "{files: '**/*.las'}", "['land/*']"])
+def test_a_survey_may_be_given_as_people_write_it(config, surveys):
+    (config.parent / "land" / "a.prj").touch()
+    config.write_text(f"surveys: {surveys}")
+    (survey,) = read_config(config).surveys
+    assert [path.name for path in find_files(survey.files)] == ["a.las", "held_out.las"]
 
 
 def test_a_config_takes_what_it_lacks_from_the_one_it_extends(config, tmp_path):
@@ -149,6 +182,8 @@ def test_a_config_takes_what_it_lacks_from_the_one_it_extends(config, tmp_path):
         ('*.las"}', '*.las", classes: {2: lawn}}', "classes"),
         ("model.safetensors", "model.las", "must end in .safetensors"),
         ("steps: 40", "steps: 0", "steps"),
+        ('*.las"}', '*.las", share: 1e308}', "share"),
+        ("land/*.las", "~no_such_user/a.las", "no such file"),
         ("steps: 40", "step: 40", "nearest valid one is 'steps'"),
         ("steps: 40", "start_from: auto", "leave out `network`"),
         ("blocks: [1, 1, 1]", "blocks: [1]", "same 2 to 7 levels"),

@@ -1,23 +1,28 @@
 """`uav-seg train`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from uav_seg.cli.console import DeviceOption, JsonFlag, progress, report
 from uav_seg.cli.evaluate import ClassMapOption, summary, table
-from uav_seg.errors import InputError
+
+if TYPE_CHECKING:
+    from uav_seg.training.loop import Trained
 
 
 def train(
-    config: Annotated[Path, typer.Argument(help="A YAML config, or a folder of labelled clouds to fine-tune on.")],
+    source: Annotated[Path, typer.Argument(help="A YAML config; or a labelled cloud, or a folder of them.")],
     out: Annotated[Path | None, typer.Option(help="The .safetensors file to write, in place of the config's.")] = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="In place of the config's.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="In place of the config's, or of 1000.")] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="With a folder: the weights to start from (empower-lite).")
+        str | None, typer.Option(metavar="NAME|FILE", help="With clouds: the weights to start from (empower-lite).")
     ] = None,
     class_map: ClassMapOption = None,
+    trust_labels: Annotated[
+        bool, typer.Option("--trust-labels", help="Learn the labels as they are, even if that unlearns wires.")
+    ] = False,
     device: DeviceOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -30,27 +35,37 @@ def train(
       uav-seg train my-survey/ --out my-model.safetensors
       uav-seg train config/train.yaml
     """
-    from uav_seg.executors import reuse_freed_memory
     from uav_seg.training import loop
-    from uav_seg.training.fine_tuning import fine_tuning_config
     from uav_seg.training.scores import Score
 
-    if (model or class_map) and config.is_file():
-        raise InputError(
-            f"{config}: --model and --class-map go with a folder; a config has `start_from` and `class_map`"
-        )
-    job = fine_tuning_config(config, model or "empower-lite", class_map or "las") if model or class_map else config
-    reuse_freed_memory()
     with progress("training") as update:
-        run = loop.train(job, out, steps, device, lambda done, total, loss: update(done, total, f"loss {loss:.3f}"))
+        run = loop.train(
+            source,
+            out,
+            steps,
+            device,
+            lambda done, total, loss: update(done, total, f"loss {loss:.3f}"),
+            model=model,
+            class_map=class_map,
+            trust_labels=trust_labels,
+        )
     if run is None:  # another of torchrun's processes reports
         return
     result = {"weights": run.weights, "steps": run.steps, "loss": run.loss, "iou": None, "miou": None}
-    text = f"wrote {run.weights} after {run.steps} steps, at a loss of {run.loss:.3f}"
     if run.validation:
         result |= summary(Score.pooled(run.validation.values()))
-        rows = {f"{name}, before": score for name, score in run.before.items()} | run.validation
-        text = f"{table(dict(sorted(rows.items())))}\n{text}"
     for key, scores in (("validation", run.validation), ("before", run.before)):
         result[key] = {name: summary(score) for name, score in scores.items()}
-    report(result, as_json, text)
+    report(result | {"wire_recall": run.wire_recall}, as_json, _text(run))
+
+
+def _text(run: "Trained") -> str:
+    rows = {}
+    for name, score in run.validation.items():
+        rows |= {f"{name}, before": run.before[name], f"{name}, after": score} if run.before else {name: score}
+    lines = [table(rows) if rows else "no file was held out, so none is scored"]
+    if run.wire_recall:
+        lines.append(
+            "wire recall in simulated flight: {before:.1f}% before, {after:.1f}% after".format(**run.wire_recall)
+        )
+    return "\n".join([*lines, f"wrote {run.weights} at step {run.steps}, with a loss of {run.loss:.3f}"])

@@ -10,9 +10,9 @@ from uav_seg.cloud.schemes import TARGET_OF_NAME
 from uav_seg.config import Settings
 from uav_seg.errors import InputError
 from uav_seg.io.settings import read_settings
+from uav_seg.training.scenes import INSULATOR, TOWER, WIRE
 
 SHIPPED_MAPS = {path.stem: path for path in sorted((Path(__file__).parent / "class_maps").glob("*.yaml"))}
-WIRE, TOWER, INSULATOR = (TARGET_OF_NAME[name] for name in ("wire", "tower", "insulator"))
 
 
 def listed(value: Any) -> Any:
@@ -20,7 +20,7 @@ def listed(value: Any) -> Any:
 
 
 def _known_class(name: str) -> str:
-    name = name.lower().replace(" ", "_")
+    name = name.lower().replace(" ", "_").replace("-", "_")
     if name not in TARGET_OF_NAME:
         raise ValueError(f"must be one of {', '.join(TARGET_OF_NAME)}")
     return name
@@ -42,7 +42,7 @@ class ClassMap(Settings):
         present = np.unique(codes)
         unlisted = [code for code in present.tolist() if code not in self.classes]
         if unlisted and self.unlisted == "refuse":
-            raise InputError(f"{path}: holds the label {unlisted[0]}, which the class map does not list")
+            raise InputError(f"{path}: holds the label {unlisted[0]:.9g}, which the class map does not list")
         targets = np.zeros(len(present), np.uint32)
         for row, code in enumerate(present.tolist()):
             for name in self.classes.get(code, ()):

@@ -7,6 +7,7 @@ import numpy as np
 
 from uav_seg.io.atomic import atomic_path
 
+TABLE_SUFFIX, PICTURE_SUFFIX = ".curves.csv", ".curves.png"
 MOST_DRAWN_LOSSES = 200
 
 

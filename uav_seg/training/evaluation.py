@@ -10,7 +10,7 @@ from uav_seg.cloud.classes import Label
 from uav_seg.errors import InputError
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.training.class_maps import read_class_map
-from uav_seg.training.labelled_files import list_clouds, read_labelled
+from uav_seg.training.labelled_files import list_clouds, read_each, read_labelled
 from uav_seg.training.scores import Score
 
 INSULATOR_RULES = ("auto", "wire", "tower", "insulator")
@@ -61,11 +61,9 @@ def evaluate(
     insulators = meanings.insulators if insulators == "auto" else insulators
     segmenter = load_segmenter(model, device)
     scores: list[FileScore] = []
-    for path in paths:
-        points = read_labelled(path, meanings)
-        predicted = segmenter.segment(
-            points.xyz, progress and (lambda done: progress((len(scores) + done) / len(paths)))
-        ).labels
+    progress_in_file = progress and (lambda done: progress((len(scores) + done) / len(paths)))
+    for path, points in read_each(paths, lambda path: read_labelled(path, meanings)):
+        predicted = segmenter.segment(points.xyz, progress_in_file).labels
         scores.append(FileScore(path, *score_labels(points.labels, predicted, insulators)))
     return Evaluation(scores)
 

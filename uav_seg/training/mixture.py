@@ -11,8 +11,9 @@ from uav_seg.errors import InputError
 from uav_seg.training import augment
 from uav_seg.training.class_maps import ClassMap
 from uav_seg.training.config import SceneKind, TrainConfig, find_files
-from uav_seg.training.labelled_files import read_labelled
+from uav_seg.training.labelled_files import read_each, read_labelled
 from uav_seg.training.planting import with_plants
+from uav_seg.training.remembering import Memory
 from uav_seg.training.scenes import POWER, Points, Scene
 from uav_seg.training.simulated import FIRST_TRAINING_SEED, simulate
 from uav_seg.training.store import SceneStore, fingerprint
@@ -23,24 +24,25 @@ MOST_POINTS_PER_VOXEL = 10  # of a typical crop; more add time and nothing else
 class Mixture:
     def __init__(self, config: TrainConfig, surveys: Sequence[list[Scene]], store: SceneStore) -> None:
         """`surveys` holds the files of each of the config's surveys."""
-        self._config, self._store = config, store
+        self._config, self._store, self._drawn = config, store, config.drawn
         self._real = [scene for scenes in surveys for scene in scenes]
         self._hosts = fingerprint([(len(scene.points), int(scene.points.targets.sum())) for scene in self._real])
         self._woods = [scene for scene in self._real if len(scene.places.get(Label.VEGETATION, ())) > 200]
         self._woods = [scene for scene in self._woods if scene.points_per_m2 > 4]
         self._sources: list[Callable[[np.random.Generator], Scene]] = [partial(_real, scenes) for scenes in surveys]
-        self._sources += [partial(self._any_simulated, kind) for kind in config.simulated]
-        shares = np.array([each.share for each in config.surveys] + [each.share for each in config.simulated.values()])
+        self._sources += [partial(self._any_simulated, kind) for kind in self._drawn]
+        shares = np.array([each.share for each in config.surveys] + [each.share for each in self._drawn.values()])
         self._shares = shares / shares.sum()
 
     @classmethod
-    def read(cls, config: TrainConfig, store: SceneStore) -> "Mixture":
+    def read(cls, config: TrainConfig, store: SceneStore, memory: Memory | None = None) -> "Mixture":
         surveys, held_out = [], set(find_files(config.validation))
         for survey in config.surveys:
             paths = [path for path in find_files(survey.files) if path not in held_out]
             if not paths:
                 raise InputError(f"{survey.files[0]}: every file of this survey is held out for validation")
-            surveys.append([_read_scene(path, survey.meanings(), store) for path in paths])
+            read = partial(_read_scene, class_map=survey.meanings(), store=store, memory=memory)
+            surveys.append([scene for _, scene in read_each(paths, read)])
         return cls(config, surveys, store)
 
     def crops(self, rng: np.random.Generator) -> Iterator[Points]:
@@ -55,7 +57,7 @@ class Mixture:
         return self._store.get(name, partial(simulate, kind, FIRST_TRAINING_SEED + index, self._real))
 
     def _any_simulated(self, kind: SceneKind, rng: np.random.Generator) -> Scene:
-        views = self.simulated(kind, int(rng.integers(self._config.simulated[kind].scenes)))
+        views = self.simulated(kind, int(rng.integers(self._drawn[kind].scenes)))
         return views[rng.integers(len(views))]
 
     def _crop(self, rng: np.random.Generator, scene: Scene) -> Points:
@@ -94,10 +96,11 @@ def _real(scenes: list[Scene], rng: np.random.Generator) -> Scene:
     return scenes[rng.choice(len(scenes), p=weights / weights.sum())]
 
 
-def _read_scene(path: Path, class_map: ClassMap, store: SceneStore) -> Scene:
+def _read_scene(path: Path, class_map: ClassMap, store: SceneStore, memory: Memory | None) -> Scene:
     def read() -> list[Scene]:
         points = read_labelled(path, class_map)
-        return [Scene.of(Points((points.xyz - np.median(points.xyz, axis=0)).astype(np.float32), points.targets))]
+        points = Points((points.xyz - np.median(points.xyz, axis=0)).astype(np.float32), points.targets)
+        return [memory.scene(points, path) if memory else Scene.of(points)]
 
     facts = str(path), path.stat().st_size, path.stat().st_mtime_ns, class_map.model_dump_json()
-    return store.get(f"survey-{fingerprint(*facts)}", read)[0]
+    return store.get(f"survey-{fingerprint(*facts, memory and memory.fingerprint)}", read)[0]

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
@@ -27,7 +28,7 @@ class Run:
         self.optimisers = make_optimisers(self.network, self.config.optimiser)
         self.curves = Curves()
         self._weights = [weight for weight in self.network.parameters() if weight.requires_grad]
-        self._settings = f"{FORMAT_VERSION} {self.config.model_dump_json(exclude={'output'})}"
+        self._settings = self.config.model_dump_json(exclude={"output"})
         if checkpoint.exists():
             self._resume()
 
@@ -66,20 +67,28 @@ class Run:
             for weight, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"{n}/{weight}/{name}": tensor.contiguous() for name, tensor in state.items()}
         tensors["losses"] = torch.tensor(self.curves.losses)
+        header = {"settings": f"{FORMAT_VERSION} {self._settings}", "miou": json.dumps(self.curves.miou)}
         with atomic_path(self.checkpoint) as partial:
-            partial.write_bytes(save(tensors, {"settings": self._settings, "miou": json.dumps(self.curves.miou)}))
+            partial.write_bytes(save(tensors, header))
 
     def _resume(self) -> None:
         advice = "delete it to start again, or name another output"
         try:
             with safe_open(self.checkpoint, "pt") as file:
                 header = file.metadata() or {}
-            tensors = load_file(self.checkpoint)
-        except (SafetensorError, OSError) as error:
+            version, stored = header["settings"].split(" ", 1)
+            # Only its own keys count: it may be older than some of today's.
+            changed = [key for key, value in json.loads(stored).items() if json.loads(self._settings).get(key) != value]
+            if version == str(FORMAT_VERSION) and not changed:
+                self._restore(load_file(self.checkpoint), json.loads(header["miou"]))
+                return
+        except (SafetensorError, OSError, KeyError, ValueError, RuntimeError) as error:
             raise InputError(f"{self.checkpoint}: is damaged; {advice}") from error
-        if header.get("settings") != self._settings:
-            raise InputError(f"{self.checkpoint}: is from a run with other settings; {advice}")
-        self.curves = Curves(tensors.pop("losses").tolist(), json.loads(header["miou"]))
+        cause = f"a run with other settings ({', '.join(changed)})" if changed else "another version of uav-seg"
+        raise InputError(f"{self.checkpoint}: is from {cause}; {advice}")
+
+    def _restore(self, tensors: dict[str, Tensor], miou: list[tuple[int, float]]) -> None:
+        self.curves = Curves(tensors.pop("losses").tolist(), miou)
         self.network.load_state_dict({name: tensors.pop(f"network/{name}") for name in self.network.state_dict()})
         states = [optimiser.state_dict() for optimiser in self.optimisers]
         for key, tensor in tensors.items():

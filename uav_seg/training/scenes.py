@@ -66,10 +66,10 @@ class Scene:
     from_above: bool
 
     @classmethod
-    def of(cls, points: Points, from_above: bool = True, reach_m: float = np.inf) -> "Scene":
-        """Crops are centred within `reach_m` of the origin."""
-        points = points[np.argsort(points.xyz[:, 0])]
-        labels = np.where(np.linalg.norm(points.xyz, axis=1) <= reach_m, points.labels, Label.UNLABELLED)
+    def of(cls, points: Points, from_above: bool = True, centres: np.ndarray | bool = True) -> "Scene":
+        """Crops are centred only on the points that `centres` (N,) picks."""
+        order = np.argsort(points.xyz[:, 0])
+        points, labels = points[order], np.where(centres, points.labels, Label.UNLABELLED)[order]
         members = {label: points.xyz[labels == label] for label in INTEREST}
         places = {label: xyz[first_in_cell(xyz, 2.0)] for label, xyz in members.items() if len(xyz)}
         area_m2 = 16.0 * len(first_in_cell(points.xyz * (1, 1, 0), 4.0))

@@ -1,9 +1,7 @@
 """The kinds of simulated scene, and scores on seeds that are kept out of training."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from uav_seg.training.config import SceneKind
 from uav_seg.training.pasting import pasted_scene, random_scanner, tower_scene
 from uav_seg.training.scenes import Points, Scene
 from uav_seg.training.scores import Score
-from uav_seg.training.store import FOLDER_VARIABLE, SceneStore
+from uav_seg.training.store import SceneStore
 from uav_seg.training.views import View, drone_views
 
 # Seeds below the first are left to flight campaigns, so that those never fly in a world that was trained on.
@@ -42,7 +40,7 @@ def simulate(kind: SceneKind, seed: int, hosts: list[Scene]) -> list[Scene]:
 
 def unseen(kind: SceneKind, scenes: int, first_seed: int = FIRST_VALIDATION_SEED) -> Iterator[Points]:
     """Clouds to score. Of a sensor's views, only the points within SCORED_RANGE_M have labels."""
-    store = SceneStore(Path(folder) if (folder := os.environ.get(FOLDER_VARIABLE)) else None)
+    store = SceneStore()
     for seed in range(first_seed, first_seed + scenes):
         for scene in store.get(f"unseen-{kind}-{seed}", partial(_unseen, kind, seed)):
             xyz, targets = scene.points.xyz, scene.points.targets
@@ -68,7 +66,8 @@ def _world(rng: np.random.Generator, seed: int) -> World:
 
 
 def _seen(view: View) -> Scene:
-    return Scene.of(Points.of(view.xyz - view.origin, view.fine), from_above=False, reach_m=1.2 * SCORED_RANGE_M)
+    points = Points.of(view.xyz - view.origin, view.fine)
+    return Scene.of(points, from_above=False, centres=np.linalg.norm(points.xyz, axis=1) <= 1.2 * SCORED_RANGE_M)
 
 
 def _flights(rng: np.random.Generator, world: World) -> list[View]:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +24,19 @@ def fingerprint(*facts: object) -> str:
 
 
 class SceneStore:
-    """Several processes may share a folder. With none, nothing is kept."""
+    """Several processes may share a folder. The user's, if FOLDER_VARIABLE names one, takes the place of `scratch`."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+    def __init__(self, scratch: Path | None = None) -> None:
+        self._scratch = scratch
+        self._folder = Path(kept) if (kept := os.environ.get(FOLDER_VARIABLE)) else scratch
+
+    def clear_scratch(self) -> None:
+        """A folder of that name may have been there before, so only scenes are removed."""
+        if self._scratch is not None and self._scratch == self._folder:
+            for path in self._scratch.glob("*.scene"):
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._scratch.rmdir()
 
     def get(self, name: str, make: Callable[[], list[Scene]]) -> list[Scene]:
         if self._folder is None:

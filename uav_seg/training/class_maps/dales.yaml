@@ -1,4 +1,4 @@
-# DALES (Varney, Asari and Graehling, 2020), as LAS. The codes are those that drprojects/superpoint_transformer reads.
+# DALES (Varney, Asari and Graehling, 2020), as LAS or PLY. The codes are those that drprojects/superpoint_transformer reads.
 version: 1
 field: [sem_class, classification]
 classes:

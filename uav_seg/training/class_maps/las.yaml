@@ -1,13 +1,15 @@
-# The standard LAS codes, and the default. Code 0, noise, bridges and users' own codes count for nothing.
+# The standard LAS codes, and the default. Overlap, bridges and users' own codes count for nothing.
 version: 1
 unlisted: ignore
 classes:
+  0: []  # never classified
   1: other
   2: ground
   3: vegetation
   4: vegetation
   5: vegetation
   6: building
+  7: []  # noise
   9: ground  # water
   10: ground  # rail
   11: ground  # road
@@ -15,3 +17,4 @@ classes:
   14: wire
   15: tower
   16: insulator
+  18: []  # noise
