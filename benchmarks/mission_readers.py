@@ -106,7 +106,7 @@ def read_kmz(path, part="waylines.wpml"):
         longitude, latitude = map(float, mark.find("Point/coordinates", SPACES).text.split(","))
         flown.stops.append((longitude, latitude, number(mark, "height" if is_template else "executeHeight")))
         heading = number(mark, "waypointHeadingAngle")
-        assert -180 <= heading <= 180
+        assert -180 <= heading <= 180 and (is_template or text(mark, "waypointHeadingAngleEnable") == "1")
         for group in mark.findall("w:actionGroup", SPACES):
             assert number(group, "actionGroupStartIndex") == number(group, "actionGroupEndIndex") == index
             assert number(group, "actionGroupId") == len(flown.photos)
@@ -114,6 +114,7 @@ def read_kmz(path, part="waylines.wpml"):
             names = [text(action, "actionActuatorFunc") for action in group.findall("w:action", SPACES)]
             assert names.index("gimbalRotate") < names.index("takePhoto")
             assert [text(group, f"gimbal{axis}RotateEnable") for axis in ("Pitch", "Yaw")] == ["1", "0"]
+            assert number(settings, "droneEnumValue") not in (67, 91) or text(group, "payloadLensIndex")
             flown.photos.append((index, heading, number(group, "gimbalPitchRotateAngle")))
     # "safely": up to the first waypoint's height, or to the safe take-off height if that is more.
     security = number(settings, "takeOffSecurityHeight")

@@ -52,7 +52,7 @@ CONTROL_POINTS = {
 GROUND, LINE = 2, (13, 14, 15, 16)
 # What the defaults promise, written out so that a change of default cannot move the goal.
 KEPT_M, GNSS_ERROR_M = 13.0, 3.0
-FIELD_OF_VIEW_DEG = 40.0
+FIELD_OF_VIEW_DEG, LEVEL_RETURN_M = 40.0, 50.0
 SITE_CRS, SITE_ORIGIN = "EPSG:32631", np.array([700_000.0, 5_800_000.0, 0.0])  # its y axis is 2.3° off true north
 
 
@@ -104,12 +104,16 @@ class Truth:
         top = corners[0, 2] if flown.return_height is None else self.pad[2] + flown.return_height
         returns = [np.array([place, [*place[:2], top], [*self.pad[:2], top]]) for place in legs[::60]]
         returns = np.vstack([subdivide(way, 1.0) for way in returns])
+        # DJI returns at its present height from within 50 m of home.
+        near_home = legs[np.linalg.norm(legs[:, :2] - self.pad[:2], axis=1) < LEVEL_RETURN_M][::8]
+        level = np.vstack([subdivide(np.array([at, [*self.pad[:2], at[2]]]), 1.0) for at in near_home])
         sights = self.line[None] - cameras[:, None]
         cosines = np.einsum("pnk,pk->pn", sights, looks) / np.linalg.norm(sights, axis=2)
         in_view = (cosines > np.cos(np.radians(FIELD_OF_VIEW_DEG / 2))) & (np.linalg.norm(sights, axis=2) < 60)
         return {
             "legs_m": self.nearest(legs),
             "returns_m": self.nearest(returns),
+            "level_returns_m": float(self.of_line.query(level)[0].min()),
             "climb_m": float(self.of_line.query(subdivide(np.array([self.pad, corners[0]]), 0.25))[0].min()),
             "off_survey_m": float(self.plan.query(np.vstack([legs, returns])[:, :2])[0].max()),
             "off_pad_m": float(np.linalg.norm(corners[[1, -1], :2] - self.pad[:2], axis=1).max()),

@@ -99,6 +99,32 @@ def test_only_trees_that_reach_could_fall_on_a_wire(new_scene, label):
     assert threats.findings == ()
 
 
+def test_an_unclassified_tree_could_fall_though_others_are_classified_and_a_post_is_no_tree(new_scene):
+    scene = new_scene().ground().line()
+    scene.tree(40, 0, 4, radius=1.0)
+    scene.tree(100, 21, 24, label=Label.OTHER)
+    scene.add(np.linspace((150, 21, 0), (150, 21, 24), 60), Label.OTHER)
+    assert [risk.position[0] for risk in scene.inspected()[1].fall_risks] == pytest.approx([100])
+
+
+def test_a_small_crown_by_a_pole_is_not_taken_for_its_fittings(new_scene):
+    scene = new_scene().ground(high=(70, 30)).poles((0, 50))
+    scene.wire((0, 0, 10), (50, 0, 10), 400.0)
+    crown = scene.add(scene.rng.normal((44, 0, 6.5), 0.2, (4, 3)), Label.VEGETATION)
+    assert [found.distance_m for found in scene.inspected()[1].findings] == pytest.approx(
+        [scene.distance(crown)], abs=0.05
+    )
+
+
+def test_a_crown_that_all_but_touches_a_wire_is_not_measured_from_the_wires_own_returns(new_scene):
+    scene = new_scene().ground().line(per_metre=8.0)
+    crown = scene.tree(100, 6, 14.6)
+    xyz, labels = scene.points
+    labels[(labels == Label.WIRE) & (np.abs(xyz[:, 0] - 100) < 2)] = Label.VEGETATION
+    scene.parts = [(xyz, labels)]
+    assert scene.inspected()[1].findings[0].distance_m == pytest.approx(scene.distance(crown), abs=0.05)
+
+
 def test_blocks_leave_no_seams(new_scene, monkeypatch):
     scene = new_scene().ground().line()
     scene.tree(96, 0, 13)  # on the corner of four squares

@@ -1,9 +1,11 @@
 """The command and its files, as a user meets them."""
 
 import csv
+import errno
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from pyproj import Transformer
 from uav_seg.cli.main import main
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
+from uav_seg.errors import InputError
 from uav_seg.inspection.api import inspect
 from uav_seg.io.clouds import write_cloud
 
@@ -56,6 +59,27 @@ def test_a_folder_of_tiles_in_feet_gives_its_own_coordinates_and_metres(scene, t
     degrees = Transformer.from_crs(2994, 4326, always_xy=True).transform(*worst["position"][:2])
     assert features[0]["geometry"] == {"type": "Point", "coordinates": pytest.approx(degrees, abs=1e-6)}
     assert [f["geometry"]["type"] for f in features].count("LineString") == 3
+
+
+@pytest.mark.parametrize(("crs", "cautioned"), [("+proj=utm +zone=31 +ellps=intl", True), ("EPSG:23031", False)])
+def test_degrees_that_rest_on_a_guess_are_cautioned(scene, tmp_path, crs, cautioned):
+    cloud = scene.cloud()
+    write_cloud(tmp_path / "a.las", Cloud(cloud.xyz + np.array([520_000, 5_800_000, 0]), cloud.fields))
+    cautions = inspect(tmp_path / "a.las", trust_labels=True, crs=crs).cautions
+    assert any("no known shift to WGS 84" in caution for caution in cautions) == cautioned
+
+
+def test_a_failed_write_leaves_the_earlier_report_whole(scene, report, tmp_path, monkeypatch):
+    def write_bytes(path, data, write=Path.write_bytes):
+        if path.suffix == ".html":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, data)
+
+    out = shutil.copytree(report, tmp_path / "out")
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    with pytest.raises(InputError, match=r"report\.html: cannot be written"):
+        inspect(scene.cloud(), out, clearance_m=9.0, trust_labels=True)
+    assert all((out / name).read_bytes() == (report / name).read_bytes() for name in FILES)
 
 
 def test_a_name_stays_text_in_the_csv(report):

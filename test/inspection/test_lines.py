@@ -113,6 +113,37 @@ def test_fences_and_mislabelled_crowns_make_no_line(new_scene):
     assert find_lines(xyz, labels).spans == ()
 
 
+@pytest.mark.parametrize("tree_x", [15, 24], ids=["mid-span", "beside a pole"])
+def test_a_tree_top_labelled_tower_neither_holds_nor_cuts_a_short_span(new_scene, tree_x):
+    scene = new_scene().ground(high=(50, 30)).poles((0, 30))
+    for y, z in ((-0.7, 10), (0, 10.8), (0.7, 10)):
+        scene.wire((0, y, z), (30, y, z), 400.0, per_metre=4.0)
+    scene.tree(tree_x, 0, 6.5)
+    scene.add(np.linspace((tree_x, 0, 6.5), (tree_x, 0, 8), 8), Label.TOWER)
+    lines = find_lines(*scene.points)
+    assert counts(lines) == [3]
+    assert sorted(tower.position[0] for tower in lines.towers) == pytest.approx([0, 30], abs=0.1)
+
+
+def test_wires_are_named_from_left_to_right_and_upward_in_a_column(new_scene):
+    scene = new_scene().ground()
+    scene.tower(0, 0), scene.tower(200, 0)
+    for y, z in ((5.52, 22), (5.48, 19), (-5.48, 22), (-5.52, 19)):
+        scene.wire((0, y, z), (200, y, z))
+    (span,) = find_lines(*scene.points).spans
+    middles = np.array([conductor.curve(10.0)[10] for conductor in span.conductors])
+    assert np.sign(span.offsets(middles)[1]).tolist() == [-1, -1, 1, 1]
+    assert middles[:, 2] == pytest.approx([14, 17, 14, 17], abs=0.2)
+
+
+def test_a_sliver_of_canopy_is_no_wire_but_a_lone_wire_over_water_is(new_scene):
+    scene = new_scene()
+    scene.wire((0, 0, 15), (200, 0, 15), 3000.0)
+    assert counts(find_lines(*scene.points)) == [1]
+    scene.ground((0, -0.1), (200, 0.1))
+    assert find_lines(*scene.points).spans == ()
+
+
 def test_a_real_line(data):
     cloud = read_cloud(data / "train" / "nl_line_b.laz")
     lines = find_lines(cloud.xyz, LABEL_OF_CODE[cloud.classification])

@@ -1,23 +1,38 @@
 """Planning, on lines that are known, against brute force."""
 
+import runpy
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
+from pyproj import Transformer
 from scipy.spatial import cKDTree
 
-from uav_seg.cloud.classes import Label
+from uav_seg.cloud.classes import LAS_CODES, Label
+from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.inspection import airspace, missions
 from uav_seg.inspection.lines import Conductor, Lines, Span, Tower
-from uav_seg.inspection.route import RouteSettings, route_lines
+from uav_seg.inspection.route import RouteSettings, route, route_lines
 from uav_seg.inspection.store import PointStore
+from uav_seg.io.clouds import write_cloud
+from uav_seg.io.dji_wpml import MODELS
 from uav_seg.mapping.wires import Wire
 from uav_seg.planning.curves import subdivide
 
 HEIGHT_M = 25.0
+READ_BACK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/missions.py"))["read_back"]
+# A system, a place in it in metres, and its unit: south of the equator, in feet, north first, and on the date line.
+SITES = [
+    ("EPSG:32719", 350_000, 6_300_000, 1.0),
+    ("EPSG:2994", 194_000, 259_000, 0.3048),
+    ("EPSG:2180", 600_000, 480_000, 1.0),
+    ("EPSG:3460", 2_133_200, 4_021_700, 1.0),
+]
 
 
 def corridor(feet, half_width=50.0, slope=0.0):
@@ -49,16 +64,21 @@ def planned(xyz, labels, lines, places, **options):
 
 
 def assert_safe(result, xyz):
-    """The legs, and the return home from anywhere on them."""
+    """The legs, and the return home from anywhere on them: by a climb, or level from near it."""
     points, land = cKDTree(xyz), cKDTree(xyz[:, :2])
     for mission in result.missions:
         legs, home = subdivide(mission.path[1:-1], 0.5), mission.path[1]
-        assert legs[:, 2].max() == pytest.approx(home[2]) == mission.take_off[2] + mission.return_height_m
+        assert [legs[:, 2].max(), home[2]] == pytest.approx(
+            [mission.take_off[2] + mission.return_height_m] * 2, abs=0.01
+        )
         ways = np.vstack([legs, *(subdivide(np.array([at, [*at[:2], home[2]], home]), 2.0) for at in legs[::20])])
         kept = result.stand_off_m + result.allowance_m
         assert np.isinf(points.query(ways, distance_upper_bound=kept)[0]).all()
         for offset in result.allowance_m * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]):
             assert land.query(ways[:, :2] + offset)[0].max() < 1.5
+        near_home = legs[np.linalg.norm((legs - home)[:, :2], axis=1) < 50 + result.allowance_m][::6]
+        level = np.vstack([subdivide(np.array([at, [*home[:2], at[2]]]), 1.0) for at in near_home])
+        assert np.isinf(points.query(level, distance_upper_bound=1 + result.allowance_m)[0]).all()
         assert np.linalg.norm(np.diff(mission.path, axis=0), axis=1).min() > 0.5
 
 
@@ -74,6 +94,70 @@ def test_random_clutter_is_kept_clear_of_whatever_its_label(seed):
     result = planned(xyz, labels, lines, [(170, 250)], stand_off_m=stand_off)
     assert sum(mission.photos for mission in result.missions) >= 15
     assert_safe(result, xyz)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_exports_of_random_sites_keep_their_clearances_and_survive_a_round_trip(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    code, *origin, unit = SITES[seed]
+    course, slope = rng.uniform(0, 2 * np.pi), rng.uniform(-0.1, 0.1)
+    along, across = np.array([np.cos(course), np.sin(course)]), np.array([-np.sin(course), np.cos(course)])
+    xyz, labels, _ = corridor([(0, 0), 90 * along], 55.0, slope)
+    crowns = rng.uniform((-20, -20, 5), (110, 40, 22), (6, 1, 3)) + rng.normal(0, 1.2, (6, 50, 3))
+    crowns = crowns.reshape(-1, 3) @ np.array([[*along, slope * along[0]], [*across, slope * across[0]], [0, 0, 1]])
+    xyz, labels = np.vstack([xyz, crowns]), np.append(labels, np.full(len(crowns), Label.VEGETATION, np.uint8))
+    place, origin = rng.uniform(20, 70) * along - 32 * across, np.array([*origin, 0.0])
+    write_cloud(tmp_path / "site.las", Cloud((xyz + origin) / unit, {"classification": LAS_CODES[labels]}))
+    options = {"stand_off_m": rng.uniform(4, 12), "dji_model": rng.choice(list(MODELS)), "trust_labels": True}
+    result = route(tmp_path / "site.las", (place + origin[:2]) / unit, tmp_path, crs=code, **options)
+    (mission,) = result.missions
+    assert mission.photos >= 20
+    line = cKDTree(xyz[np.isin(labels, (Label.WIRE, Label.TOWER))])
+    home = Transformer.from_crs(code, 4326, always_xy=True).transform(*(place + origin[:2]) / unit)
+    assert result.summary()["missions"][0]["take_off_wgs84"] == pytest.approx(
+        dict(zip(("longitude", "latitude"), home, strict=True)), abs=3e-5
+    )
+    for flown in READ_BACK(tmp_path).values():
+        longitude, latitude, height = np.transpose(flown.stops)
+        plan = np.transpose(result.reference.to_wgs84.transform(longitude, latitude, direction="INVERSE")) * unit
+        pad = np.array([*place, slope * place[0]])
+        corners = np.column_stack([plan - origin[:2], height + mission.take_off[2]])
+        np.testing.assert_allclose(corners + origin, mission.path[1:-1], atol=0.02, rtol=0)
+        assert mission.take_off - origin == pytest.approx(pad, abs=0.3) and len(flown.photos) == mission.photos
+        stops = tuple(replace(stop, position=at) for stop, at in zip(mission.waypoints, corners, strict=True))
+        read = replace(mission, take_off=mission.take_off - origin, waypoints=stops)
+        assert_safe(replace(result, missions=[read]), xyz)
+        near_home = corners[np.linalg.norm(corners[:, :2] - place, axis=1) < 50]
+        level = np.vstack([subdivide(np.array([at, [*place, at[2]]]), 0.5) for at in near_home])
+        assert line.query(level)[0].min() >= result.stand_off_m + result.allowance_m
+
+
+def test_a_stray_high_in_the_air_is_flown_under(caplog):
+    xyz, labels, lines = corridor([(0, 0), (60, 0)])
+    clean = planned(xyz, labels, lines, [(30, -30)])
+    xyz, labels = np.vstack([xyz, [30, -10, 900], [20, 0, 130]]), np.append(labels, np.uint8([Label.OTHER, Label.WIRE]))
+    result = planned(xyz, labels, lines, [(30, -30)])
+    assert not result.missed and result.missions[0].return_height_m == clean.missions[0].return_height_m
+    assert "set no return height over 116 m" in caplog.text
+    assert_safe(result, xyz)
+
+
+def test_no_mission_climbs_to_the_height_of_a_stray():
+    xyz, labels, lines = corridor([(0, 128), (600, 128)], 40.0)
+    mast = np.linspace((600, 140, 0), (600, 140, 120), 200)
+    xyz = np.vstack([xyz, mast, [50, 110, 140]])
+    result = planned(
+        xyz, np.append(labels, np.full(201, Label.OTHER, np.uint8)), lines, [(20, 106)], photo_spacing_m=200
+    )
+    assert missions.UNDER_STRAYS in {one.reason for one in result.missed} and result.missions
+    assert_safe(result, xyz)
+
+
+def test_heights_count_from_the_ground_under_a_crop():
+    xyz, labels, lines = corridor([(0, 0), (60, 0)])
+    crop = np.abs(xyz[:, :2] - (30, -30)).max(axis=1) < 6
+    xyz[crop, 2], labels[crop] = 1.5, Label.VEGETATION
+    assert planned(xyz, labels, lines, [(30, -30)]).missions[0].take_off[2] == 0
 
 
 def test_a_long_line_is_split_between_take_offs_with_few_tiles_in_memory(monkeypatch):

@@ -32,7 +32,9 @@ def site(tmp_path_factory):
 
 
 def assert_safe(figures):
-    assert min(figures["legs_m"], figures["returns_m"], figures["climb_m"]) >= KEPT_M, figures
+    assert min(figures["legs_m"], figures["returns_m"], figures["level_returns_m"], figures["climb_m"]) >= KEPT_M, (
+        figures
+    )
     assert figures["off_survey_m"] < 5 and figures["off_pad_m"] < 0.05, figures
     assert figures["photos_of_line"] == figures["photos"] >= 10, figures
 

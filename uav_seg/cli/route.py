@@ -23,7 +23,7 @@ from uav_seg.errors import InputError
 BEFORE_FLIGHT = {
     "px4": "PX4: set RTL_RETURN_ALT to the return height or more, and RTL_CONE_ANG to 0.",
     "ardupilot": "ArduPilot: set RTL_ALT_M (or RTL_ALT, in cm) to the return height or more, and RTL_CONE_SLOPE to 0.",
-    "dji": "DJI: set the remote's return-to-home height to the return height or more.",
+    "dji": "DJI: set the return-to-home height to the return height or more, and its route to Preset, not Optimal.",
 }
 
 
@@ -107,10 +107,13 @@ def route(
 def _lines(summary: dict[str, Any], autopilots: list[str], out: Path) -> list[str]:
     lines = ["Towers: {towers}. Spans: {spans}. Stand-off: {stand_off_m:g} m + {allowance_m:g} m.".format(**summary)]
     for number, mission in enumerate(summary["missions"], 1):
+        x, y, _ = mission["take_off"]
+        wgs84 = mission["take_off_wgs84"]
+        degrees = " (latitude {latitude}, longitude {longitude})".format(**wgs84) if wgs84 else ""
         lines.append(
             f"Mission {number}: {mission['photos']} photographs, {mission['length_m']:.0f} m, "
-            f"{mission['duration_s'] / 60:.0f} min. Take off at {' '.join(map(str, mission['take_off'][:2]))}. "
-            f"Return height {mission['return_height_m']} m."
+            f"{mission['duration_s'] / 60:.0f} min. Return height {mission['return_height_m']} m.\n"
+            f"  Take off at {x} {y}{degrees}."
         )
     missed = Counter((one["target"], one["reason"]) for one in summary["missed"])
     lines += [f"Missed {count} of {target}: {reason}." for (target, reason), count in missed.items()]

@@ -1,5 +1,6 @@
 """A few straight legs between two clear places."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -15,20 +16,24 @@ ROOM_M = 30.0  # round both, for the planner's detours
 OVER_M = 1.0
 
 
-def connect(airspace: Airspace, start: np.ndarray, goal: np.ndarray, config: Config) -> list[np.ndarray] | None:
-    """The corners between the two, or None if there is no way. Every leg has passed the check."""
-    ends = np.array([start, goal])
-    if airspace.is_clear(ends):
-        return []
-    ceiling = airspace.ceiling(ends) + OVER_M
-    if np.linalg.norm(goal - start) < PLANNED_WITHIN_M:
-        box = np.array([ends.min(axis=0) - ROOM_M, [*ends[:, :2].max(axis=0) + ROOM_M, ceiling + ROOM_M]])
+def ways(airspace: Airspace, ends: np.ndarray, pad: np.ndarray, config: Config) -> Iterator[np.ndarray]:
+    """The (N, 3) corners of each way between two ends, the shortest first. Every leg has passed the check."""
+    start, goal = ends
+    if is_direct := airspace.is_clear(ends):
+        yield ends
+    lowest = airspace.open_layer(ends)[0] + OVER_M
+    if not is_direct and np.linalg.norm(goal - start) < PLANNED_WITHIN_M:
+        box = np.array([ends.min(axis=0) - ROOM_M, [*ends[:, :2].max(axis=0) + ROOM_M, lowest + ROOM_M]])
+        corners = []
         with suppress(PlanningError):
             route = planner.plan(airspace.local_map(box), start, goal, config, box).route
-            if corners := _straightened(airspace, resample(route, int(arc_length(route)[-1] / STEP_M) + 1)):
-                return corners
-    above = np.column_stack([ends[:, :2], [ceiling] * 2])
-    return list(above) if airspace.is_clear(np.array([start, *above, goal])) else None
+            corners = _straightened(airspace, resample(route, int(arc_length(route)[-1] / STEP_M) + 1))
+        if corners:
+            yield np.array([start, *corners, goal])
+    # Over what stands between them, and then over what stands between them and home as well.
+    for height in (lowest, airspace.open_layer(np.vstack([pad, ends]))[0] + OVER_M):
+        if airspace.is_clear(way := np.array([start, [*start[:2], height], [*goal[:2], height], goal])):
+            yield way
 
 
 def _straightened(airspace: Airspace, route: np.ndarray) -> list[np.ndarray]:

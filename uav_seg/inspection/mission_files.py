@@ -4,12 +4,11 @@ import csv
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from uav_seg.cloud.frame import Frame
-from uav_seg.io.atomic import atomic_path, check_output
+from uav_seg.io.atomic import all_or_none, atomic_path
 from uav_seg.io.datums import Georeference
 from uav_seg.io.dji_wpml import write_kmz
 from uav_seg.io.fixes import on_the_globe
@@ -28,10 +27,9 @@ def file_names(number: int, autopilots: Sequence[str]) -> list[str]:
     return [f"mission-{number}-{ENDINGS[autopilot]}" for autopilot in autopilots]
 
 
-def check_folder(folder: Path, inputs: Sequence[str | Path]) -> None:
-    """Refuses a folder that cannot be written, or in which an input would be harmed."""
-    for path in (folder / SUMMARY, *_outputs(folder)):
-        check_output(path, inputs)
+def outputs_in(folder: Path) -> list[str]:
+    """The names of the files that an earlier run left there."""
+    return [path.name for path in folder.glob("*") if _OUTPUT.fullmatch(path.name)]
 
 
 def write_missions(
@@ -44,26 +42,25 @@ def write_missions(
     dji_model: str,
 ) -> None:
     """All files appear together. Those of an earlier run go, since they would pass for part of this one."""
-    stale = set(_outputs(folder))
-    with ExitStack() as outputs:
-
-        def output(name: str) -> Path:
-            stale.discard(folder / name)
-            return outputs.enter_context(atomic_path(folder / name))
-
-        output(SUMMARY).write_text(json.dumps({"version": 1, **summary}, indent=1) + "\n")
+    stale = set(outputs_in(folder)) - {SUMMARY}
+    with all_or_none():
+        with atomic_path(folder / SUMMARY) as path:
+            path.write_text(json.dumps({"version": 1, **summary}, indent=1) + "\n")
         for number, mission in enumerate(missions, 1):
+            flight = reference and on_the_globe(mission, reference)
             for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
-                if autopilot == LIVE:
-                    write_waypoints(output(name), mission, frame)
-                    continue
-                assert reference is not None
-                if autopilot == DJI:
-                    write_kmz(output(name), on_the_globe(mission, reference), dji_model, summary["survey"])
-                else:
-                    write_plan(output(name), on_the_globe(mission, reference), autopilot)
-    for path in stale:
-        path.unlink()
+                stale.discard(name)
+                with atomic_path(folder / name) as path:
+                    if autopilot == LIVE:
+                        write_waypoints(path, mission, frame)
+                        continue
+                    assert flight is not None
+                    if autopilot == DJI:
+                        write_kmz(path, flight, dji_model, summary["survey"])
+                    else:
+                        write_plan(path, flight, autopilot)
+    for name in stale:
+        (folder / name).unlink()
 
 
 def write_waypoints(path: Path, mission: Mission, frame: Frame) -> None:
@@ -75,7 +72,3 @@ def write_waypoints(path: Path, mission: Mission, frame: Frame) -> None:
             place = (f"{value:.{9 if frame.in_degrees else 3}f}" for value in (x, y))
             numbers = (f"{value:.3f}" for value in (z, stop.yaw, stop.pitch))
             rows.writerow([*place, *numbers, int(bool(stop.target)), as_text(stop.target)])
-
-
-def _outputs(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if _OUTPUT.fullmatch(path.name)]

@@ -1,17 +1,22 @@
 """Strings a line's photographs into missions, each within a battery's time and the autopilots' limits."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.inspection.airspace import Airspace
-from uav_seg.inspection.legs import OVER_M, connect
-from uav_seg.inspection.viewpoints import Shot, viewpoints
+from uav_seg.inspection.airspace import STEP_M, Airspace
+from uav_seg.inspection.home import can_return_level
+from uav_seg.inspection.legs import OVER_M, ways
+from uav_seg.inspection.viewpoints import Shot, raised, viewpoints
 from uav_seg.planning.curves import subdivide
 from uav_seg.planning.mission import Mission, Waypoint
+from uav_seg.segmentation.survey import Progress
+
+log = logging.getLogger(__name__)
 
 MAX_WAYPOINTS = 80  # at up to six MAVLink items each, within the 500 that the smallest PX4 boards hold
 LEAST_RETURN_HEIGHT_M = 20.0  # DJI takes no less
@@ -20,6 +25,7 @@ RETURN_SPACING_M = 8.0  # between the ways home that are checked; less than twic
 
 TOO_FAR = "too far from every take-off point for the flight time"
 NO_PLACE = "no place in view of it keeps the stand-off and is over surveyed land"
+UNDER_STRAYS = "lone returns hang in the air at the height of the way home; if they are noise, remove them"
 NO_RETURN = "the straight way home crosses land that the survey did not cover; add a take-off point nearer to it"
 
 
@@ -35,7 +41,13 @@ class _Tour:
 
     pad: np.ndarray
     stops: tuple[Waypoint, ...]
-    ceiling: float  # over everything between the pad and any point of the legs
+    lowest: float  # these two heights bound the air that is clear between the pad and any point of the legs
+    highest: float
+
+    @property
+    def return_height(self) -> float:
+        """A whole number of metres over the pad."""
+        return self.pad[2] + np.ceil(max(self.lowest + OVER_M - self.pad[2], LEAST_RETURN_HEIGHT_M))
 
 
 def plan_missions(
@@ -44,25 +56,30 @@ def plan_missions(
     airspace: Airspace,
     config: Config,
     most_s: float,
-    progress: Callable[[float, float, str], None],
+    progress: Progress,
 ) -> tuple[list[Mission], list[Missed]]:
     """Each shot is flown from the nearest of the (N, 3) `pads` that it can return to, or else is `Missed`."""
 
-    def fits(tour: _Tour) -> bool:
+    def fault(tour: _Tour) -> str | None:
+        if tour.return_height + OVER_M > tour.highest:
+            return UNDER_STRAYS
         mission = _closed(tour, config)
-        return len(mission.waypoints) <= MAX_WAYPOINTS and mission.duration_s <= most_s
+        return TOO_FAR if len(mission.waypoints) > MAX_WAYPOINTS or mission.duration_s > most_s else None
 
     tours: list[_Tour] = []
     missed = []
     for number, shot in enumerate(shots):
         progress(number, len(shots), "Planning")
         alone = _alone(shot, pads, airspace, most_s * config.limits.speed_m_s / 2)
-        if isinstance(alone, str) or not fits(alone):
-            missed.append(Missed(shot, alone if isinstance(alone, str) else TOO_FAR))
+        if isinstance(alone, str):
+            missed.append(Missed(shot, alone))
+            continue
+        if reason := fault(alone):
+            missed.append(Missed(shot, reason))
             continue
         same_pad = tours and np.array_equal(tours[-1].pad, alone.pad)
-        longer = _extended(tours[-1], alone.stops[0], airspace, config) if same_pad else None
-        if longer is not None and fits(longer):
+        longer = _extended(tours[-1], shot, alone.stops[0], airspace, config) if same_pad else None
+        if longer is not None and not fault(longer):
             tours[-1] = longer
         else:
             tours.append(alone)
@@ -71,6 +88,10 @@ def plan_missions(
     missions = [_closed(tour, config) for tour in tours]
     if missions:
         _check(missions[-1], airspace)
+    for number, tour in enumerate(tours, 1):
+        if np.isfinite(tour.highest):
+            most = tour.highest - tour.pad[2]
+            log.warning("mission %d stays under lone returns in the air: set no return height over %d m", number, most)
     return missions, missed
 
 
@@ -84,23 +105,27 @@ def _alone(shot: Shot, pads: np.ndarray, airspace: Airspace, range_m: float) -> 
         reason = NO_RETURN
         for pad in pads[np.argsort(distances)[: np.count_nonzero(distances <= range_m)]]:
             if airspace.is_surveyed(stop.position, pad):
-                return _Tour(pad, (stop,), airspace.ceiling(np.array([pad, stop.position])))
+                lowest, highest = airspace.open_layer(np.array([pad, stop.position]))
+                while stop.position[2] < lowest and not can_return_level(stop.position[None], pad, airspace):
+                    stop = raised(stop, shot, STEP_M)
+                return _Tour(pad, (stop,), max(lowest, stop.position[2]), highest)
     return reason
 
 
-def _extended(tour: _Tour, stop: Waypoint, airspace: Airspace, config: Config) -> _Tour | None:
+def _extended(tour: _Tour, shot: Shot, stop: Waypoint, airspace: Airspace, config: Config) -> _Tour | None:
     last = tour.stops[-1].position
     if np.linalg.norm(stop.position - last) < SHORTEST_LEG_M:
-        stop = replace(stop, position=stop.position + np.array([0, 0, 2 * SHORTEST_LEG_M]))
-    if (corners := connect(airspace, last, stop.position, config)) is None:
-        return None
-    way = np.array([last, *corners, stop.position])
-    if np.linalg.norm(np.diff(way, axis=0), axis=1).min() < SHORTEST_LEG_M:
-        return None
-    if not all(airspace.is_surveyed(place, tour.pad) for place in subdivide(way, RETURN_SPACING_M)[1:-1]):
-        return None
-    stops = (*tour.stops, *(_passing(corner, stop) for corner in corners), stop)
-    return _Tour(tour.pad, stops, airspace.ceiling(np.vstack([tour.pad, way]), tour.ceiling))
+        stop = raised(stop, shot, 2 * SHORTEST_LEG_M)
+    for way in ways(airspace, np.array([last, stop.position]), tour.pad, config):
+        if (
+            np.linalg.norm(np.diff(way, axis=0), axis=1).min() >= SHORTEST_LEG_M
+            and all(airspace.is_surveyed(place, tour.pad) for place in subdivide(way, RETURN_SPACING_M)[1:-1])
+            and can_return_level(way, tour.pad, airspace)
+        ):
+            lowest, highest = airspace.open_layer(np.vstack([tour.pad, way]), tour.lowest)
+            stops = (*tour.stops, *(_passing(corner, stop) for corner in way[1:-1]), stop)
+            return _Tour(tour.pad, stops, lowest, min(highest, tour.highest))
+    return None
 
 
 def _closed(tour: _Tour, config: Config) -> Mission:
@@ -108,7 +133,7 @@ def _closed(tour: _Tour, config: Config) -> Mission:
 
     Autopilots differ in how they reach a first waypoint, but not if it is straight above them.
     """
-    height = tour.pad[2] + np.ceil(max(tour.ceiling + OVER_M - tour.pad[2], LEAST_RETURN_HEIGHT_M))
+    height = tour.return_height
 
     def overhead(stop: Waypoint) -> list[Waypoint]:
         apart = np.linalg.norm((stop.position - tour.pad)[:2]) >= SHORTEST_LEG_M
@@ -122,8 +147,9 @@ def _passing(position: np.ndarray, photo: Waypoint) -> Waypoint:
 
 
 def _check(mission: Mission, airspace: Airspace) -> None:
-    """The mission as it will be written, and the return home from each waypoint. `Airspace.pad` checked the climb."""
+    """The mission as it will be written, and the return home from each waypoint. `pad_at` checked the climb."""
     corners = mission.path[1:-1]
     returns = (np.array([corner, [*corner[:2], corners[0, 2]], corners[0]]) for corner in corners)
-    if not all(airspace.is_clear(way, spare_m=0.0) for way in (corners, *returns)):
+    is_clear = all(airspace.is_clear(way, spare_m=0.0) for way in (corners, *returns))
+    if not (is_clear and can_return_level(corners, mission.take_off, airspace)):
         raise PlanningError(Failure.CHECK_FAILED, "a leg of a mission, or a way home from it, is inside a margin")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,10 +20,10 @@ from uav_seg.config import Config, Settings
 from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
 from uav_seg.inspection.lines import Lines
-from uav_seg.inspection.mission_files import ENDINGS, LIVE, check_folder, file_names, write_missions
+from uav_seg.inspection.mission_files import ENDINGS, LIVE, SUMMARY, file_names, outputs_in, write_missions
 from uav_seg.inspection.missions import Missed, plan_missions
 from uav_seg.inspection.store import PointStore
-from uav_seg.inspection.survey import lines_in, open_store
+from uav_seg.inspection.survey import check_folder, lines_in, open_store
 from uav_seg.inspection.take_offs import pads_at, read_take_offs
 from uav_seg.inspection.viewpoints import shots
 from uav_seg.io.datums import Georeference, georeference
@@ -34,6 +35,7 @@ from uav_seg.planning.mission import Mission
 log = logging.getLogger(__name__)
 
 USUAL_CEILING_M = 120
+LONG_JOB_BYTES = 100_000_000
 
 
 class RouteSettings(Settings):
@@ -60,9 +62,16 @@ class Route:
         def own(position: np.ndarray) -> list[float]:
             return self.frame.from_metres(position[None])[0].round(8 if self.frame.in_degrees else 2).tolist()
 
+        def on_earth(position: np.ndarray) -> dict[str, float] | None:
+            if self.reference is None:
+                return None
+            longitude, latitude, _ = self.reference.locate(position[None])[0].round(7).tolist()
+            return {"latitude": latitude, "longitude": longitude}
+
         missions = [
             {
                 "take_off": own(mission.take_off),
+                "take_off_wgs84": on_earth(mission.take_off),
                 "return_height_m": mission.return_height_m,
                 "waypoints": len(mission.waypoints),
                 "photos": mission.photos,
@@ -114,21 +123,19 @@ def route(
     for names, known, kind in ((autopilots or [""], ENDINGS, "autopilot"), ([dji_model], MODELS, "DJI model")):
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"unknown {kind} {unknown[0]!r}: choose from {', '.join(known)}")
-    members = [source] if isinstance(source, Cloud) else survey_files(source)
     name = "the cloud" if isinstance(source, Cloud) else str(source)
     if out is not None:
-        if Path(out).resolve() == Path(name).resolve():
-            raise InputError(f"{out}: is also the input; write the missions to another folder")
-        check_folder(Path(out), [item for item in (*members, take_off, config) if isinstance(item, (str, Path))])
+        check_folder(Path(out), (SUMMARY, *outputs_in(Path(out))), source, take_off, config)
 
     def reference_at(frame: Frame, places: np.ndarray) -> Georeference | None:
         with _naming(name):
             return None if set(autopilots) == {LIVE} else georeference(frame, places, absolute, height_datum)
 
-    for frame, _, part in read_parts(members[0], crs, False):  # refuses what it can before the long work
-        read_take_offs(take_off, frame)
-        reference_at(frame, frame.to_metres(np.nanmedian(part.coordinates(), axis=0, keepdims=True)))
-        break
+    files = [] if isinstance(source, Cloud) else survey_files(source, warn=False)
+    if len(files) > 1 or (files and files[0].is_file() and files[0].stat().st_size > LONG_JOB_BYTES):
+        for frame, _, part in islice(read_parts(files[0], crs, False), 1):  # refuses what it can before the long work
+            read_take_offs(take_off, frame)
+            reference_at(frame, frame.to_metres(np.nanmedian(part.coordinates(), axis=0, keepdims=True)))
     progress = progress or (lambda *_: None)
     with open_store(source, out, None if trust_labels else model, device, crs, executor, progress) as (survey, store):
         frame, lines = survey.frame, lines_in(store, progress)
@@ -165,7 +172,7 @@ def route_lines(
     missions, missed = plan_missions(wanted, pads, airspace, config, 60 * settings.minutes, progress)
     if (highest := max((mission.return_height_m for mission in missions), default=0)) > USUAL_CEILING_M:
         log.warning(
-            "a mission returns %d m over its take-off point: check the rules, and look for stray points", highest
+            "a mission returns %d m over its take-off point: check the rules, and the drone's own height limit", highest
         )
     return Route(missions, missed, lines, frame, settings.stand_off_m, allowance, reference)
 

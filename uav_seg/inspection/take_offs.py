@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
+from uav_seg.inspection.home import pad_at
 from uav_seg.io.queries import AXES, check_units
 from uav_seg.io.tables import read_table
 
@@ -37,7 +38,7 @@ def pads_at(places: np.ndarray, airspace: Airspace, aims: np.ndarray, frame: Fra
     """(N, 3) on the ground. A refusal names a place that would do, beside the nearest of the `aims`."""
     pads = []
     for place in places:
-        if isinstance(pad := airspace.pad(place), str):
+        if isinstance(pad := pad_at(place, airspace), str):
             other = _pad_near(aims[np.linalg.norm(aims[:, :2] - place, axis=1).argmin(), :2], place, airspace)
             hint = "" if other is None else f"; the sky is open at {_in_words(other, frame)}"
             raise InputError(f"the take-off point {_in_words(place, frame)} {pad}{hint}")
@@ -49,7 +50,7 @@ def _pad_near(aim: np.ndarray, wanted: np.ndarray, airspace: Airspace) -> np.nda
     steps = np.arange(-SEARCHED_M, SEARCHED_M + 1, SEARCH_STEP_M)
     places = np.round(aim) + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
     places = places[np.argsort(np.linalg.norm(places - wanted, axis=1))]
-    return next((place for place in places if not isinstance(airspace.pad(place), str)), None)
+    return next((place for place in places if not isinstance(pad_at(place, airspace), str)), None)
 
 
 def _in_words(place: np.ndarray, frame: Frame) -> str:

@@ -1,7 +1,7 @@
 """The photographs that a line needs, and the nearest clear place to take each from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,6 +59,13 @@ def shots(lines: Lines, spacing_m: float) -> Iterator[Shot]:
 def viewpoints(shot: Shot, airspace: Airspace) -> Iterator[Waypoint]:
     """The best first; later ones are sought on demand."""
     return filter(None, (_backed_off(shot, bearing, airspace) for bearing in shot.bearings))
+
+
+def raised(stop: Waypoint, shot: Shot, by_m: float) -> Waypoint:
+    """The same view from higher up."""
+    position = stop.position + np.array([0, 0, by_m])
+    x, y, z = shot.aim - position
+    return replace(stop, position=position, pitch=float(np.arctan2(z, np.hypot(x, y))))
 
 
 def _backed_off(shot: Shot, bearing: float, airspace: Airspace) -> Waypoint | None:

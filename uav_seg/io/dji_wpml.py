@@ -24,6 +24,7 @@ MODELS = {
     "m350-h30": (89, 0, 82),
     "m350-h30t": (89, 0, 83),
 }
+NAME_THEIR_LENSES = ("m30", "m30t", "m3d", "m3td")  # at each photograph
 STRAIGHT_AND_STOP = "toPointAndStopWithDiscontinuityCurvature"
 RELATIVE = "relativeToStartPoint"
 
@@ -36,7 +37,7 @@ def write_kmz(path: Path, flight: GlobalMission, model: str, survey_name: str) -
     settings = _settings(flight, model)
     documents = {
         "wpmz/template.kml": {"author": author, "missionConfig": settings, "Folder": _template(flight, model)},
-        "wpmz/waylines.wpml": {"missionConfig": settings, "Folder": _waylines(flight)},
+        "wpmz/waylines.wpml": {"missionConfig": settings, "Folder": _waylines(flight, model)},
     }
     with ZipFile(path, "w") as archive:
         for name, document in documents.items():
@@ -74,10 +75,9 @@ def _template(flight: GlobalMission, model: str) -> Tree:
             "useGlobalTurnParam": 1,
             "useStraightLine": 1,
             "gimbalPitchAngle": fix.pitch_deg,
-            "actionGroup": _photo(flight, index),
+            "actionGroup": _photo(flight, index, model),
         }
 
-    lenses = "visible" if model in ("m3e", "m3d") else "wide,zoom" + ",ir" * model.endswith("t")
     return {
         "templateType": "waypoint",
         "templateId": 0,
@@ -92,26 +92,29 @@ def _template(flight: GlobalMission, model: str) -> Tree:
         "globalWaypointTurnMode": STRAIGHT_AND_STOP,
         "globalUseStraightLine": 1,
         "Placemark": [placemark(index, fix) for index, fix in enumerate(flight.fixes)],
-        "payloadParam": {"payloadPositionIndex": 0, "imageFormat": lenses},
+        "payloadParam": {"payloadPositionIndex": 0, "imageFormat": _lenses(model, "visible")},
     }
 
 
-def _waylines(flight: GlobalMission) -> Tree:
+def _waylines(flight: GlobalMission, model: str) -> Tree:
     def placemark(index: int, fix: Fix) -> Tree:
         return {
             **_point(index, fix),
             "executeHeight": fix.ellipsoid_height_m,
             "waypointSpeed": flight.mission.limits.speed_m_s,
-            "waypointHeadingParam": _heading(fix),
+            "waypointHeadingParam": {**_heading(fix), "waypointHeadingAngleEnable": 1},
             "waypointTurnParam": {"waypointTurnMode": STRAIGHT_AND_STOP, "waypointTurnDampingDist": 0},
             "useStraightLine": 1,
-            "actionGroup": _photo(flight, index),
+            "actionGroup": _photo(flight, index, model),
         }
 
     return {
         "templateId": 0,
         "executeHeightMode": "WGS84" if flight.absolute else RELATIVE,
         "waylineId": 0,
+        # DJI's own files hold these two and `waypointHeadingAngleEnable`, though its reference lists none of them.
+        "distance": round(flight.mission.length_m, 1),
+        "duration": round(flight.mission.duration_s),
         "autoFlightSpeed": flight.mission.limits.speed_m_s,
         "Placemark": [placemark(index, fix) for index, fix in enumerate(flight.fixes)],
     }
@@ -129,7 +132,12 @@ def _heading(fix: Fix) -> Tree:
     }
 
 
-def _photo(flight: GlobalMission, index: int) -> list[Tree]:
+def _lenses(model: str, plain: str) -> str:
+    """`plain` is the word for a camera with no choice of lens, which the reference spells in two ways."""
+    return plain if model in ("m3e", "m3d") else "wide,zoom" + ",ir" * model.endswith("t")
+
+
+def _photo(flight: GlobalMission, index: int, model: str) -> list[Tree]:
     """The waypoint's action group, if it has one. The aircraft arrives facing the target, so the gimbal only tilts."""
     fix = flight.fixes[index]
     if not fix.target:
@@ -152,6 +160,7 @@ def _photo(flight: GlobalMission, index: int) -> list[Tree]:
         "takePhoto": {
             "payloadPositionIndex": 0,
             "fileSuffix": re.sub(r"[^A-Za-z0-9-]+", "-", fix.target).strip("-"),  # ends up in a file's name
+            "payloadLensIndex": [_lenses(model, "visable")] if model in NAME_THEIR_LENSES else [],
             "useGlobalPayloadLensIndex": 1,
         },
     }

@@ -1,5 +1,6 @@
 """A mission in the terms that autopilots use: degrees, true north and a stated height datum."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,16 +36,16 @@ def on_the_globe(mission: Mission, reference: Georeference) -> GlobalMission:
     else:
         height = ellipsoid = xyz[:, 2] - mission.take_off[2]
     heading = reference.headings(xyz, np.array([waypoint.yaw for waypoint in waypoints]))
-    pitch = np.degrees([waypoint.pitch for waypoint in waypoints])
-    # MAVLink carries degrees to seven places, about a centimetre.
-    columns = (
-        longitude.round(7),
-        latitude.round(7),
-        height.round(2),
-        ellipsoid.round(2),
-        heading.round(1),
-        pitch.round(1),
+    home, *fixes = (
+        Fix(
+            longitude=round(float(longitude[row]), 7),  # as MAVLink carries it: about a centimetre
+            latitude=round(float(latitude[row]), 7),
+            height_m=round(float(height[row]), 2),
+            ellipsoid_height_m=round(float(ellipsoid[row]), 2),
+            heading_deg=round(float(heading[row]), 1),
+            pitch_deg=round(math.degrees(waypoint.pitch), 1),
+            target=waypoint.target,
+        )
+        for row, waypoint in enumerate(waypoints)
     )
-    rows = np.column_stack(columns).tolist()
-    home, *fixes = (Fix(*row, waypoint.target) for row, waypoint in zip(rows, waypoints, strict=True))  # type: ignore[call-arg]
     return GlobalMission(home, fixes, reference.absolute, mission)
