@@ -16,8 +16,10 @@ from accuracy import LAS, mean_iou
 
 from uav_seg.cli.evaluate import table
 from uav_seg.models.weights_file import load_weights
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
-from uav_seg.segmentation.fusion import best_classes, centres, consult
+from uav_seg.segmentation.decisions import best_classes
+from uav_seg.segmentation.fusion import consult
 from uav_seg.segmentation.verification import verify
 from uav_seg.training.evaluation import score_labels
 from uav_seg.training.fusion_recipe import class_confusion, class_iou
@@ -37,12 +39,13 @@ PAPER = {
 def stages(network, xyz):
     """Each point's class after each stage."""
     scheme, (voxels, voxel_of_point) = network.scheme, voxelise(xyz, network.settings.voxel_m)
-    opinions = consult(network, [voxels], np.ones(len(voxels), bool))
+    tile = VoxelTensors.of(voxels)
+    opinions = consult(network, [tile], torch.ones(len(tile), dtype=torch.bool))
     fused = opinions.fused(float(network.alpha))
     probabilities = {"local": opinions.local, "scene": opinions.scene, "fused": fused}
     classes = {stage: best_classes(scheme, each) for stage, each in probabilities.items()}
-    classes["verified"] = verify(centres(voxels), classes["fused"], fused, scheme)
-    return {stage: each[voxel_of_point] for stage, each in classes.items()}
+    classes["verified"] = verify(tile.centres, classes["fused"], fused, scheme)
+    return {stage: each.numpy()[voxel_of_point] for stage, each in classes.items()}
 
 
 def report_simulated(network, scenes):

@@ -8,8 +8,8 @@ from uav_seg.models.chunks import CACHED_ROWS
 from uav_seg.models.devices import choose_device
 from uav_seg.models.empower_lite import EmpowerLite, LiteSettings
 from uav_seg.models.features import describe, join
-from uav_seg.models.network import to_device
 from uav_seg.ops import sparse
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
 
 
@@ -20,7 +20,8 @@ def network():
 
 
 def tile(seed, count=4000):
-    return describe(voxelise(np.random.default_rng(seed).normal(0, (6, 6, 1), (count, 3)), 0.5)[0], 3)[0]
+    voxels = voxelise(np.random.default_rng(seed).normal(0, (6, 6, 1), (count, 3)), 0.5)[0]
+    return describe(VoxelTensors.of(voxels), 3).levels
 
 
 def test_joined_tiles_do_not_see_each_other(network):
@@ -50,13 +51,6 @@ def test_the_gpu_path_gives_the_same_logits_and_gradients(network, monkeypatch):
     monkeypatch.setattr(empower_lite, "convolve", sparse.convolve_batched)
     monkeypatch.setattr(empower_lite, "max_pool", sparse.max_pool_batched)
     torch.testing.assert_close(run(), expected, atol=1e-4, rtol=1e-3)
-
-
-def test_no_step_off_the_cpu_needs_the_tensors_values():
-    with torch.device("meta"):
-        network = EmpowerLite(LiteSettings(widths=(16, 24, 32), blocks=(1, 1, 1)))
-    levels = to_device(join([tile(0)]), torch.device("meta"))
-    assert network(levels).shape == (len(levels[0].parent), len(network.scheme))
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", ""])

@@ -14,6 +14,7 @@ from uav_seg.models.empower import Empower, EmpowerSettings
 from uav_seg.models.pham import Pham, PhamSettings
 from uav_seg.ops import tables
 from uav_seg.ops.neighbours import index_points
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
 
 SMALL_EMPOWER = EmpowerSettings(widths=(16, 32), level_widths=(32, 48), elevation_widths=(32, 16), elevation_dropout=0)
@@ -127,8 +128,7 @@ def test_the_path_for_a_gpu_gives_the_cpus_logits_from_voxels_on(variant, monkey
     expected = network(inputs)[np.argsort(order)]
     monkeypatch.setattr(tables, "has_kernels", lambda tensor: False)
     monkeypatch.setattr(tables, "tables", None)  # so that no kernel can run
-    cells, moments = (torch.tensor(array, device=torch_device) for array in (voxels.cells, voxels.moments))
-    inputs, order = network.to(torch_device).describe_on_device(cells, moments)
+    inputs, order = network.to(torch_device).prepare([VoxelTensors.of(voxels, torch_device)])
     logits = network(inputs)
     logits.sum().backward()
     assert all(weight.grad.isfinite().all() for weight in network.parameters())

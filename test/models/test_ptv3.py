@@ -11,6 +11,8 @@ import torch
 from uav_seg.models import ptv3
 from uav_seg.models.fusion import Branch, Fusion, FusionSettings
 from uav_seg.models.network import to_device
+from uav_seg.ops import tables
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
 from uav_seg.training.config import read_config
 
@@ -83,13 +85,18 @@ def test_tiles_in_one_pass_do_not_see_each_other():
     torch.testing.assert_close(together, branch(branch.describe([second])[0])[: len(second)], atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("variant", ["depthwise", "published"])
-def test_nothing_ties_the_network_to_the_cpu(variant):
-    """Tensors on the meta device take the path of CUDA's, and have no memory for a kernel to read."""
-    branch = branch_of(VARIANTS[variant])
-    stages = to_device(branch.describe([tile(0)])[0], torch.device("meta"))
-    branch.to("meta")(stages).sum().backward()
-    assert all(weight.grad is not None for weight in branch.parameters())
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_path_for_a_gpu_gives_the_cpus_logits_from_voxels_on(variant, monkeypatch, torch_device):
+    branch, tiles = branch_of(VARIANTS[variant]), [tile(0), tile(1, 1)]
+    stages, order = branch.describe(tiles)
+    expected = branch(stages)[np.argsort(order)]
+    monkeypatch.setattr(tables, "has_kernels", lambda tensor: False)
+    monkeypatch.setattr(tables, "tables", None)  # so that no kernel can run
+    stages, order = branch.to(torch_device).prepare([VoxelTensors.of(each, torch_device) for each in tiles])
+    logits = branch(stages)
+    logits.sum().backward()
+    assert all(weight.grad.isfinite().all() for weight in branch.parameters())
+    torch.testing.assert_close(logits[order.argsort()].cpu(), expected, rtol=1e-2, atol=1e-2)
 
 
 def test_the_published_config_has_the_size_of_ptv3(monkeypatch):

@@ -18,13 +18,21 @@ CLOUDS = {
     "identical": np.ones((70, 3)),
     "stray": np.vstack([rng.normal(size=(128, 3)), [(5e6, 0, 0)]]),
 }
-pytestmark = [pytest.mark.parametrize("index", [KdTree, PointBlocks]), pytest.mark.parametrize("name", CLOUDS)]
+pytestmark = pytest.mark.parametrize("name", CLOUDS)
+
+
+@pytest.fixture(params=["tree", "blocks", "cuda"])
+def index(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    return {"tree": KdTree, "blocks": PointBlocks, "cuda": lambda xyz: PointBlocks(xyz.to("cuda"))}[request.param]
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(point_blocks, "MOST_PAIRS", 100_000)
     monkeypatch.setattr(point_blocks, "CANDIDATES", 100)
+    monkeypatch.setattr(point_blocks, "FEW_PAIRS", 5_000)
 
 
 def points(name):
@@ -39,7 +47,7 @@ def distances(a, b):
 def test_nearest_matches_brute_force(index, name, count, radius):
     queries = points(name)
     xyz = queries[::2]
-    found = index(xyz).nearest(index(queries), count, radius).long()
+    found = index(xyz).nearest(index(queries), count, radius).cpu().long()
     all_pairs = distances(queries, xyz)
     expected = torch.nn.functional.pad(all_pairs, (0, count), value=math.inf).sort().values[:, :count]
     inside = expected < radius
@@ -53,7 +61,7 @@ def test_nearest_matches_brute_force(index, name, count, radius):
 def test_each_pick_is_the_farthest_from_those_before(index, name, share):
     xyz = points(name)
     count = math.ceil(share * len(xyz))
-    picks = index(xyz).farthest(count)
+    picks = index(xyz).farthest(count).cpu()
     assert picks[0] == 0
     assert len(picks.unique()) == len(picks) == min(count, len(xyz))
     to_picks = distances(xyz[picks], xyz).cummin(0).values[:-1]
@@ -63,7 +71,7 @@ def test_each_pick_is_the_farthest_from_those_before(index, name, share):
 @pytest.mark.parametrize("bins", [1, 10, 60])
 def test_columns_match_brute_force(index, name, bins):
     xyz = points(name)
-    counts, rise = index(xyz).columns(1.5, bins, 2.0)
+    counts, rise = (each.cpu() for each in index(xyz).columns(1.5, bins, 2.0))
     above = xyz[None, :, 2] - xyz[:, None, 2]
     layer = (above / 2 + bins / 2).floor()
     others = (

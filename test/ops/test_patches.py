@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from uav_seg.ops import curves, tables
 from uav_seg.ops import patches as module
-from uav_seg.ops.curves import CURVES, curve_order
+from uav_seg.ops.curves import CURVES
 from uav_seg.ops.patches import attend, cut_patches
 from uav_seg.ops.standardising import standardise
 
@@ -13,7 +14,11 @@ CUBE = np.random.default_rng(0).permutation(list(product(range(16), repeat=3))) 
 
 
 def some_cells(rng, count):
-    return CUBE[rng.choice(len(CUBE), count, replace=False)]
+    return torch.from_numpy(CUBE[rng.choice(len(CUBE), count, replace=False)])
+
+
+def curve_order(cells, curve):
+    return curves.curve_order(torch.as_tensor(cells), curve).numpy()
 
 
 def test_the_z_curve_interleaves_bits():
@@ -37,6 +42,14 @@ def test_a_trans_curve_exchanges_x_and_y(curve):
 
 
 @pytest.mark.parametrize("curve", CURVES)
+def test_batched_curves_are_the_kernels(curve, torch_device, monkeypatch):
+    tiles = [some_cells(np.random.default_rng(0), count) * torch.tensor([1, 70, 3]) for count in (1, 2, 500)]
+    expected = [curve_order(cells, curve).tolist() for cells in tiles]
+    monkeypatch.setattr(tables, "has_kernels", lambda tensor: False)
+    assert [curves.curve_order(cells.to(torch_device), curve).tolist() for cells in tiles] == expected
+
+
+@pytest.mark.parametrize("curve", CURVES)
 def test_patches_are_even_runs_of_each_tiles_curve(curve):
     rng = np.random.default_rng(1)
     tiles = [some_cells(rng, count) for count in (33, 1, 200, 16)]
@@ -49,7 +62,7 @@ def test_patches_are_even_runs_of_each_tiles_curve(curve):
     assert torch.equal(patches.scatter(patches.gather(x))[:250], x[:250])
 
 
-@pytest.mark.parametrize("largest_multiplied", [128, 0], ids=["products", "the kernel that CUDA uses"])
+@pytest.mark.parametrize("largest_multiplied", [128, 0], ids=["products", "PyTorch's kernel"])
 def test_attention_and_its_gradient_follow_the_equation(monkeypatch, largest_multiplied):
     monkeypatch.setattr(module, "LARGEST_MULTIPLIED_PATCH", largest_multiplied)
     torch.manual_seed(0)

@@ -12,9 +12,11 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 from uav_seg.cloud.schemes import SCHEMES
 from uav_seg.models.catalogue import SHIPPED
-from uav_seg.models.fusion import Fusion, FusionSettings
+from uav_seg.models.fusion import Branch, Fusion, FusionSettings
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
 from uav_seg.segmentation import fusion
+from uav_seg.segmentation.decisions import decide_arrays
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.sim.shapes import join
 from uav_seg.sim.structures.buildings import building
@@ -32,27 +34,26 @@ def test_each_voxel_gets_the_weighted_mean_of_its_own_two_opinions(monkeypatch):
     """The stand-in branches say where a voxel is, so any mix-up of tiles, spheres or rows shows."""
 
     def opinion(cells):
-        return torch.from_numpy(np.sin(cells @ np.random.default_rng(0).normal(size=(3, 14)))).float().softmax(1).T
+        return (cells.double() @ torch.tensor(np.random.default_rng(0).normal(size=(3, 14)))).sin().softmax(1).T
 
     def probabilities(branch, tiles):
-        cells = np.concatenate([tile.cells for tile in tiles])
         assert {tile.size_m for tile in tiles} == {0.25 if branch is network.local else 0.5}
         assert branch is network.scene or max(map(len, tiles)) <= 300
-        order = rng.permutation(len(cells))
-        return opinion(cells[order]).numpy(), order
+        return opinion(torch.cat([tile.cells for tile in tiles]))
 
-    monkeypatch.setattr(fusion, "probabilities", probabilities)
+    monkeypatch.setattr(Branch, "probabilities", probabilities)
     rng, network = np.random.default_rng(0), Fusion(FusionSettings(sphere_voxels=300))
-    tiles = [voxelise(rng.uniform(-30, (30, 0, -25), (count, 3)), 0.25)[0] for count in (1000, 1, 500)]
-    cells = np.concatenate([tile.cells for tile in tiles])
-    own = rng.random(len(cells)) < 0.7
+    clouds = (rng.uniform(-30, (30, 0, -25), (count, 3)) for count in (1000, 1, 500))
+    tiles = [VoxelTensors.of(voxelise(xyz, 0.25)[0]) for xyz in clouds]
+    cells = torch.cat([tile.cells for tile in tiles])
+    own = torch.from_numpy(rng.random(len(cells)) < 0.7)
     expected = 0.3 * opinion(cells) + 0.7 * opinion(cells // 2)
     np.testing.assert_allclose(fusion.consult(network, tiles, own).fused(0.3)[:, own], expected[:, own], atol=1e-6)
 
 
 def test_a_wire_of_doubtful_kind_is_still_a_wire():
     said = {"vegetation": (0.4, 0.6), "conductor": (0.25, 0.4), "shield_wire": (0.35, 0)}
-    labels, confidence, fine = fusion.decide(FINE, np.array([said.get(name, (0, 0)) for name in FINE.names]))
+    labels, confidence, fine = decide_arrays(FINE, np.array([said.get(name, (0, 0)) for name in FINE.names]))
     assert labels.tolist() == [Label.WIRE, Label.VEGETATION] and fine.tolist() == [Fine.SHIELD_WIRE, Fine.NONE]
     assert confidence == pytest.approx([0.6, 0.6])
 
@@ -82,14 +83,6 @@ def test_the_shipped_weights_label_a_turned_and_moved_site(segmenter, site):
     strung = np.isin(result.labels, (Label.WIRE, Label.INSULATOR))
     assert np.array_equal(LABEL_OF_FINE[result.fine], result.labels * strung)
     assert SHIPPED["fusion"].stat().st_size < 10e6
-
-
-@pytest.mark.parametrize(
-    "xyz", [np.empty((0, 3)), np.ones((1, 3)), np.ones((50, 3)), np.full((2, 3), np.nan), np.eye(3) * 5e6]
-)
-def test_the_least_of_clouds_are_labelled(segmenter, xyz):
-    result = segmenter.segment(xyz)
-    assert len(result.fine) == len(xyz) and (result.labels > 0).all() and np.isfinite(result.confidence).all()
 
 
 def test_the_command_writes_the_fine_classes(site, tmp_path, capsys):

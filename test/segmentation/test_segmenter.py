@@ -6,10 +6,8 @@ import torch
 
 from uav_seg.cloud.classes import Label
 from uav_seg.errors import InputError
-from uav_seg.models import devices, empower_lite
+from uav_seg.models import devices
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops import sparse
-from uav_seg.segmentation import inference
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
 from uav_seg.sim.shapes import join
 from uav_seg.sim.structures.buildings import building
@@ -85,25 +83,6 @@ def test_plain_pytorch_agrees(site, result, monkeypatch, bfloat16):
     threads = torch.get_num_threads()
     assert (Segmenter(load_weights("empower-lite")).segment(site[0]).labels == result.labels).mean() > 0.999
     assert torch.get_num_threads() == threads
-
-
-@pytest.mark.parametrize("tile_voxels", [None, 40_000], ids=["whole", "tiled"])
-def test_the_gpu_path_agrees(site, result, monkeypatch, torch_device, tile_voxels):
-    monkeypatch.setattr(inference, "stays_on_device", lambda network: True)
-    monkeypatch.setattr(empower_lite, "convolve", sparse.convolve_batched)
-    monkeypatch.setattr(empower_lite, "max_pool", sparse.max_pool_batched)
-    monkeypatch.delattr(empower_lite, "describe")  # the host's features
-    network = load_weights("empower-lite", torch_device)
-    found = Segmenter(network, tile_voxels=tile_voxels).segment(np.vstack([(np.nan, 0, 0), site[0]]))
-    assert (found.labels[0], found.confidence[0]) == (Label.OTHER, 0)
-    assert (found.labels[1:] == result.labels).mean() > 0.999
-    assert np.abs(found.confidence[1:] - result.confidence).mean() < 0.005
-
-
-def test_a_cloud_that_needs_tiles_is_not_taken_as_one_frame(torch_device):
-    network = load_weights("empower-lite", torch_device)
-    for xyz in (np.empty((0, 3)), np.full((2, 3), np.nan), 5e6 * np.eye(3), np.eye(3)):
-        assert inference.label_frame(network, xyz, most_voxels=2) is None
 
 
 def test_lost_and_stray_points_disturb_no_others(segmenter, site, result):

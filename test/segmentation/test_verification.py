@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
+import torch
 
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.schemes import SCHEMES
-from uav_seg.segmentation.verification import Clusters, Constraint, dbscan, measure, score, verify
+from uav_seg.segmentation import verification
+from uav_seg.segmentation.verification import Clusters, Constraint, measure, score
 
 FINE = SCHEMES["fine"]
 
@@ -18,7 +19,12 @@ VEE = np.vstack([rod((0, side, 19.8), (0, 0, 17.6)) for side in (-2, 2)])
 IN_SPAN, ADRIFT = rod((30, 0, 17.8), (30, 0, 18.2)), rod((30, 30, 5), (30, 34, 5))
 
 
-def verified(xyz, name, *next_likeliest):
+def verify(xyz, classes, probability, scheme, device="cpu"):
+    tensors = (torch.tensor(each, device=device) for each in (xyz, classes, probability))
+    return verification.verify(*tensors, scheme).cpu().numpy()
+
+
+def verified(xyz, name, *next_likeliest, device="cpu"):
     """The names that a part ends with, beside a cross-arm that carries two conductors."""
     arm = rod((0, -4, 20), (0, 4, 20))
     wires = np.vstack([rod((3, 0, 19.7), (60, 0, 16)), rod((-20, 0, 17), (1, 0, 17))])
@@ -26,7 +32,7 @@ def verified(xyz, name, *next_likeliest):
     probability = np.eye(len(FINE))[:, classes]
     for rank, other in enumerate(next_likeliest):
         probability[FINE.names.index(other), : len(xyz)] = 0.5 / (rank + 1)
-    after = verify(np.vstack([xyz, arm, wires]), classes, probability, FINE)
+    after = verify(np.vstack([xyz, arm, wires]), classes, probability, FINE, device)
     assert np.array_equal(after[len(xyz) :], classes[len(xyz) :])
     return {FINE.names[c] for c in after[: len(xyz)]}
 
@@ -41,10 +47,11 @@ def verified(xyz, name, *next_likeliest):
         (VEE, "jumper"),
         (IN_SPAN, "spacer"),
         (LEVEL[:3], "line_insulator"),  # too short to have a direction
+        (ADRIFT[::5], "jumper"),  # lone voxels
     ],
 )
-def test_plausible_parts_are_kept(xyz, name):
-    assert verified(xyz, name, "guy_wire") == {name}
+def test_plausible_parts_are_kept(xyz, name, torch_device):
+    assert verified(xyz, name, "guy_wire", device=torch_device) == {name}
 
 
 @pytest.mark.parametrize(
@@ -57,8 +64,8 @@ def test_plausible_parts_are_kept(xyz, name):
         (ADRIFT, "spacer", "optical_cable"),
     ],
 )
-def test_implausible_parts_take_their_next_likeliest_class(xyz, name, other):
-    assert verified(xyz, name, other, "guy_wire") == {other}
+def test_implausible_parts_take_their_next_likeliest_class(xyz, name, other, torch_device):
+    assert verified(xyz, name, other, "guy_wire", device=torch_device) == {other}
 
 
 def test_nothing_loses_the_wires_margin():
@@ -77,31 +84,17 @@ def test_a_scheme_without_the_fine_classes_is_left_alone():
 
 
 def test_the_score_is_the_weighted_mean_of_the_constraints_that_apply():
-    clusters = Clusters(np.array([1, 5, 5.0]), np.array([0.9, 0.9, np.nan]), *np.zeros((3, 3)))
+    clusters = Clusters(torch.tensor([1, 5, 5.0]), torch.tensor([0.9, 0.9, np.nan]), *torch.zeros(3, 3))
     constraints = [
         Constraint(1, lambda c: c.length_m, high=2),
         Constraint(3, lambda c: c.orientation, low=0.5),
         Constraint(2, lambda c: c.to_wire_m, high=1),
     ]
-    assert score(clusters, constraints) == pytest.approx([1, 5 / 6, 2 / 3])
+    assert score(clusters, constraints).tolist() == pytest.approx([1, 5 / 6, 2 / 3])
 
 
 def test_orientation_is_rise_over_length():
-    xyz, nothing = np.vstack([rod((0, 0, 0), (3, 0, 4)), rod((9, 0, 0), (9, 2, 0))]), KDTree(np.empty((0, 3)))
-    found = measure(xyz, (xyz[:, 0] < 5).astype(int), KDTree([(9, -1, 0)]), nothing)
-    assert found.orientation == pytest.approx([0, 0.8]) and found.length_m == pytest.approx([2, 5])
-    assert found.to_tower_m[0] == 1 and np.isinf(found.to_wire_m).all()
-
-
-@pytest.mark.parametrize("least", [1, 2, 4])
-def test_dbscan_follows_its_definition(least):
-    xyz = np.random.default_rng(least).uniform(0, 7, (200, 3))
-    near = np.linalg.norm(xyz[:, None] - xyz, axis=2) <= 1.0
-    core = near.sum(axis=1) >= least
-    reachable = near[core][:, core].astype(float)
-    for _ in range(8):
-        reachable = np.sign(reachable @ reachable)
-    cluster = dbscan(xyz, 1.0, least)
-    assert np.array_equal(cluster[core, None] == cluster[core], reachable) and (cluster[core] >= 0).all()
-    for border in np.flatnonzero(~core):
-        assert cluster[border] in (set(cluster[near[border] & core]) or {-1})
+    xyz = torch.tensor(np.vstack([rod((0, 0, 0), (3, 0, 4)), rod((9, 0, 0), (9, 2, 0))]))
+    found = measure(xyz, (xyz[:, 0] < 5).long(), 2, xyz.new_tensor([(9, -1, 0)]), xyz[:0])
+    assert found.orientation.tolist() == pytest.approx([0, 0.8]) and found.length_m.tolist() == pytest.approx([2, 5])
+    assert found.to_tower_m[0] == 1 and found.to_wire_m.isinf().all()

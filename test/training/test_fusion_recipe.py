@@ -78,7 +78,7 @@ def test_a_sphere_crop_is_the_voxels_nearest_to_one_of_them(seed):
 @pytest.mark.parametrize(("local_is_right", "alpha"), [(True, 0.8), (False, 0.2)])
 def test_alpha_moves_just_as_far_as_the_right_branch_needs(recipe, monkeypatch, local_is_right, alpha):
     def consult(network, tiles, own):
-        right, wrong = np.zeros((2, 14, len(own)))
+        right, wrong = torch.zeros(2, 14, len(own))
         right[1], right[2], wrong[2] = 2 / 3, 1 / 3, 1  # ground wins with over three quarters of the say
         return Opinions(wrong, right) if local_is_right else Opinions(right, wrong)
 

@@ -20,8 +20,14 @@ def choose_device(name: str) -> torch.device:
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
-    """Matrix products in bfloat16 where the hardware has it, about three times as fast; emulated, it is far slower."""
-    native = _cpu_has_bfloat16() if device.type == "cpu" else torch.cuda.get_device_capability(device)[0] >= 8
+    """Matrix products in bfloat16 where the hardware has it, about three times as fast; emulated, it is far slower.
+
+    A GPU labels in float32: its products are too small to gain, each cast is a launch, and rounding changes labels.
+    """
+    if device.type == "cpu":
+        native = _cpu_has_bfloat16()
+    else:
+        native = torch.is_grad_enabled() and torch.cuda.get_device_capability(device)[0] >= 8
     return torch.autocast(device.type, torch.bfloat16 if native else None, enabled=native)
 
 

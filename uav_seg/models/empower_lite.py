@@ -1,20 +1,18 @@
 """`empower-lite`: EMPower-Net's elevation histogram and multi-resolution context, as a U-Net on a voxel pyramid."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from uav_seg.models.catalogue import LITE_TILE_VOXELS, LiteSettings
 from uav_seg.models.chunks import in_chunks
-from uav_seg.models.features import LevelInput, describe, join
+from uav_seg.models.features import LevelInput, describe, join, joined_order
 from uav_seg.models.network import Network
-from uav_seg.ops import on_device
 from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
 from uav_seg.ops.sparse import convolve, max_pool
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxel_tensors import VoxelTensors
 
 
 class Block(nn.Module):
@@ -56,15 +54,9 @@ class EmpowerLite(Network):
         self.decoders = nn.ModuleList(Block(width) for width in widths[:-1])
         self.head = nn.Linear(widths[0], len(self.scheme))
 
-    def describe(self, tiles: Sequence[Voxels]) -> tuple[list[LevelInput], np.ndarray]:
-        inputs, orders = zip(*(describe(tile, len(self.settings.widths)) for tile in tiles), strict=True)
-        starts = accumulate(map(len, tiles), initial=0)
-        return join(inputs), np.concatenate([order + start for order, start in zip(orders, starts, strict=False)])
-
-    def describe_on_device(self, cells: Tensor, moments: Tensor) -> tuple[list[LevelInput], Tensor]:
-        """The same for one tile, on whichever device its voxels are."""
-        levels, order = on_device.describe(cells, moments, self.settings.voxel_m, len(self.settings.widths))
-        return [LevelInput(*level) for level in levels], order
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[list[LevelInput], Tensor]:
+        pyramids = [describe(tile, len(self.settings.widths)) for tile in tiles]
+        return join([pyramid.levels for pyramid in pyramids]), joined_order(pyramids)
 
     def forward(self, levels: list[LevelInput]) -> Tensor:
         x = by_rows(lambda rows: self.stem(levels[0].features[rows]), levels[0].features)
@@ -92,5 +84,5 @@ def _go_up(layer: nn.Module, coarse: Tensor, parent: Tensor, skip: Tensor) -> Te
 
 
 def by_rows(step: Callable[[slice], Tensor], like: Tensor) -> Tensor:
-    """`step` of all the rows that `like` has, as float32. On a CPU, inference takes them a cacheful at a time."""
-    return in_chunks(lambda rows: step(rows).float(), like, whole=False)
+    """`step` of all the rows that `like` has, as float32."""
+    return in_chunks(lambda rows: step(rows).float(), like)

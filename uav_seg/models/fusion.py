@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from uav_seg.models.network import Network
 from uav_seg.models.ptv3 import BackboneSettings, PointTransformerV3, Stage, by_rows
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxel_tensors import VoxelTensors
 
 EMBEDDING_WIDTH = 32
 
@@ -36,8 +35,8 @@ class Branch(Network):
         self.backbone = PointTransformerV3(settings)
         self.head = nn.Linear(settings.up_widths[0], len(self.scheme))
 
-    def describe(self, tiles: Sequence[Voxels]) -> tuple[list[Stage], np.ndarray]:
-        return self.backbone.describe(tiles)
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[list[Stage], Tensor]:
+        return self.backbone.prepare(tiles)
 
     def forward(self, stages: list[Stage]) -> Tensor:
         features = self.backbone(stages)
@@ -62,8 +61,8 @@ class Fusion(Network):
         self.projection = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING_WIDTH))
         self.prototypes = nn.Parameter(torch.randn(len(self.scheme), EMBEDDING_WIDTH) * EMBEDDING_WIDTH**-0.5)
 
-    def describe(self, tiles: Sequence[Voxels]) -> tuple[list[Stage], np.ndarray]:
-        return self.local.describe(tiles)
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[list[Stage], Tensor]:
+        return self.local.prepare(tiles)
 
     def forward(self, stages: list[Stage]) -> Tensor:
         return self.local(stages)

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from uav_seg.cloud.schemes import SCHEMES, Scheme
 from uav_seg.models.catalogue import MODELS, NetworkSettings
+from uav_seg.models.devices import fast_precision
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import Voxels
 
 
@@ -34,11 +36,24 @@ class Network(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @abstractmethod
     def describe(self, tiles: Sequence[Voxels]) -> tuple[Any, np.ndarray]:
-        """The input for tiles that must not see each other, and the order of the output's rows.
+        """`prepare`, on the CPU."""
+        inputs, order = self.prepare([VoxelTensors.of(tile) for tile in tiles])
+        return inputs, order.numpy()
 
-        The input is CPU tensors in any nest of dataclasses, lists and tuples. Row i of the output stands for voxel
+    def probabilities(self, tiles: Sequence[VoxelTensors]) -> Tensor:
+        """(len(scheme), V) float32, for tiles on the network's device, laid end to end."""
+        inputs, order = self.prepare(tiles)
+        with fast_precision(self.device):
+            logits = self(inputs)
+        in_order = logits.new_empty(len(order), logits.shape[1]).index_copy_(0, order, logits[: len(order)])
+        return in_order.float().T.contiguous().softmax(0)
+
+    @abstractmethod
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[Any, Tensor]:
+        """The input for tiles that must not see each other, and the order of the output's rows, on the tiles' device.
+
+        The input is tensors in any nest of dataclasses, lists and tuples. Row i of the output stands for voxel
         `order[i]` of the tiles laid end to end. A tile has at least one voxel. Several threads may call this at once.
         """
 

@@ -7,21 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uav_seg.models.catalogue import NetworkSettings
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.elevation_module import ELEVATION_KINDS, ElevationModule
-from uav_seg.models.network import Network, NetworkSettings
-from uav_seg.models.point_sets import (
-    PointInput,
-    Sample,
-    describe_on_device,
-    describe_points,
-    feature_widths,
-    joined,
-)
+from uav_seg.models.network import Network
+from uav_seg.models.point_sets import PointInput, Sample, describe_points, feature_widths, joined
 from uav_seg.ops.gathering import blend
 from uav_seg.ops.lanes import LANES
 from uav_seg.ops.neighbours import PointIndex
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxel_tensors import VoxelTensors
 
 
 @dataclass(frozen=True)
@@ -57,11 +51,8 @@ def require_widths(**settings: tuple[int, ...]) -> None:
 class PointNetwork(Network):
     settings: PointSettings
 
-    def describe(self, tiles: Sequence[Voxels]) -> tuple[PointInput, np.ndarray]:
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[PointInput, Tensor]:
         return describe_points(tiles, self.settings.descriptor_levels)
-
-    def describe_on_device(self, cells: Tensor, moments: Tensor) -> tuple[PointInput, Tensor]:
-        return describe_on_device(cells, moments, self.settings.voxel_m, self.settings.descriptor_levels)
 
 
 class Stem(nn.Module):

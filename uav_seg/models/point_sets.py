@@ -3,17 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from uav_seg.models.features import LevelInput, describe
-from uav_seg.ops import on_device
+from uav_seg.models.features import describe, end_to_end, joined_order
 from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
 from uav_seg.ops.neighbours import PointIndex, index_points
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxel_tensors import VoxelTensors, divide
 
 BLOCK_M = 32.0  # the side of a square that stands for one of the papers' samples
 HIGHEST_BLOCKS = 8.0  # so that a stray point's height stays in the range that was learned
@@ -52,48 +50,13 @@ def feature_widths(descriptor_levels: int) -> list[int]:
     return [FINEST_FEATURES, *[COARSE_FEATURES] * (descriptor_levels - 1)]
 
 
-def describe_points(tiles: Sequence[Voxels], descriptor_levels: int) -> tuple[PointInput, np.ndarray]:
-    """As Network.describe. The features are the papers' coordinates, or that many levels of `empower-lite`'s input."""
-    levels, orders = zip(*(describe(tile, max(descriptor_levels, 1)) for tile in tiles), strict=True)
-    placed = [
-        _place(torch.from_numpy(voxels.cells), torch.from_numpy(voxels.moments), voxels.size_m)
-        for voxels in (tile[order] for tile, order in zip(tiles, orders, strict=True))
-    ]
-    starts = accumulate(map(len, tiles), initial=0)
-    order = np.concatenate([order + start for order, start in zip(orders, starts, strict=False)])
-    return _assemble(placed, [tile[:descriptor_levels] for tile in levels]), order
-
-
-def describe_on_device(
-    cells: Tensor, moments: Tensor, size_m: float, descriptor_levels: int
-) -> tuple[PointInput, Tensor]:
-    """The same for one tile, on whichever device its voxels are."""
-    levels, order = on_device.describe(cells, moments, size_m, max(descriptor_levels, 1))
-    placed = _place(cells[order], moments[order], size_m)
-    return _assemble([placed], [[LevelInput(*level) for level in levels[:descriptor_levels]]]), order
-
-
-def _place(cells: Tensor, moments: Tensor, size_m: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Centroids, their blocks, and x, y and z within the block with the normalised elevation."""
-    side = round(BLOCK_M / size_m)
-    xyz = (cells - cells[len(cells) // 2]).float() + moments[:, 1:4]
-    squares = (cells[:, :2].double() / side).floor().long()
-    x, y = (squares - squares[0]).T
-    runs, run = (x * 2**32 + y).unique_consecutive(return_inverse=True)  # neighbours follow each other, so runs are few
-    block = runs.unique(return_inverse=True)[1][run]
-
-    def of_block(values: Tensor, extreme: str) -> Tensor:
-        return values.new_zeros(len(runs)).scatter_reduce(0, block, values, extreme, include_self=False)[block]
-
-    height = xyz[:, 2] - of_block(xyz[:, 2], "amin")
-    upward = torch.stack([(height / side).clamp(max=HIGHEST_BLOCKS), height / (of_block(height, "amax") + 1)], 1)
-    return xyz, block, torch.cat([(cells[:, :2] - squares * side) / side - 0.5, upward], 1)
-
-
-def _assemble(placed: list[tuple[Tensor, Tensor, Tensor]], described: list[list[LevelInput]]) -> PointInput:
+def describe_points(tiles: Sequence[VoxelTensors], descriptor_levels: int) -> tuple[PointInput, Tensor]:
+    """As Network.prepare. The features are the papers' coordinates, or that many levels of `empower-lite`'s input."""
+    pyramids = [describe(tile, max(descriptor_levels, 1)) for tile in tiles]
+    placed = (_place(tile[pyramid.order]) for tile, pyramid in zip(tiles, pyramids, strict=True))
     xyz, block, coordinates = zip(*placed, strict=True)
-    levels = list(zip(*described, strict=True))
-    return PointInput(
+    levels = list(zip(*(pyramid.levels[:descriptor_levels] for pyramid in pyramids), strict=True))
+    inputs = PointInput(
         tuple(map(len, xyz)),
         joined(xyz),
         joined(block, [int(part.max()) + 1 for part in block]),
@@ -104,6 +67,24 @@ def _assemble(placed: list[tuple[Tensor, Tensor, Tensor]], described: list[list[
             for level, above in pairwise(levels)
         ],
     )
+    return inputs, joined_order(pyramids)
+
+
+def _place(voxels: VoxelTensors) -> tuple[Tensor, Tensor, Tensor]:
+    """Centroids, their blocks, and x, y and z within the block with the normalised elevation."""
+    cells, side = voxels.cells, round(BLOCK_M / voxels.size_m)
+    xyz = (cells - cells[len(cells) // 2]).float() + voxels.moments[:, 1:4]
+    squares = divide(cells[:, :2].double(), side).floor().long()
+    x, y = (squares - squares[0]).T
+    runs, run = (x * 2**32 + y).unique_consecutive(return_inverse=True)  # neighbours follow each other, so runs are few
+    block = runs.unique(return_inverse=True)[1][run]
+
+    def of_block(values: Tensor, extreme: str) -> Tensor:
+        return values.new_zeros(len(runs)).scatter_reduce(0, block, values, extreme, include_self=False)[block]
+
+    height = xyz[:, 2] - of_block(xyz[:, 2], "amin")
+    upward = torch.stack([(height / side).clamp(max=HIGHEST_BLOCKS), height / (of_block(height, "amax") + 1)], 1)
+    return xyz, block, torch.cat([(cells[:, :2] - squares * side) / side - 0.5, upward], 1)
 
 
 def sample_levels(
@@ -145,7 +126,8 @@ def joined(parts: Sequence[Tensor], targets: Sequence[int] = ()) -> Tensor:
     The first rows follow again, up to a round number: PyTorch compiles a bfloat16 kernel for each new matrix size.
     """
     if targets:
-        parts = [part + start for part, start in zip(parts, accumulate(targets, initial=0), strict=False)]
+        parts = end_to_end(parts, targets)
     total = sum(map(len, parts))
     spare = -total % max(16, 1 << max(total.bit_length() - 5, 0))
-    return torch.cat([*parts, parts[0][torch.arange(spare, device=parts[0].device) % len(parts[0])]])
+    repeats, rest = divmod(spare, len(parts[0]))
+    return torch.cat([*parts, *[parts[0]] * repeats, parts[0][:rest]])

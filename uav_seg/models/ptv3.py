@@ -1,27 +1,24 @@
 """Point Transformer V3 (Wu et al., 2024): a U-Net whose blocks attend within patches of a space-filling curve."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from uav_seg.models.catalogue import NetworkSettings
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.elevation_module import ELEVATION_KINDS, ElevationModule
-from uav_seg.models.features import LevelInput, join
-from uav_seg.models.network import NetworkSettings
-from uav_seg.ops import tables
+from uav_seg.models.features import LevelInput, Pyramid, describe, join, joined_order
 from uav_seg.ops.curves import CURVES
-from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES, level_features
+from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
 from uav_seg.ops.neighbours import index_points
 from uav_seg.ops.patches import Patches, attend, cut_patches
-from uav_seg.ops.pyramid import Level, build_pyramid
 from uav_seg.ops.sparse import convolve, max_pool
 from uav_seg.ops.standardising import standardise
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxel_tensors import VoxelTensors
 
 CACHED_ROWS = 8192  # the hidden values of this many voxels stay in a CPU's cache
 ED_WIDTHS = (128, 64, 32)
@@ -106,7 +103,7 @@ class Block(nn.Module):
         self.reduce = nn.Linear(settings.mlp_ratio * width, width)
 
     def forward(self, x: Tensor, neighbours: Tensor, patches: Patches) -> Tensor:
-        if torch.is_grad_enabled() or not tables.has_kernels(x):
+        if torch.is_grad_enabled():
             encoded = x + self.position(x, neighbours).to(x.dtype)
             return patches.scatter(self._transform(patches.gather(encoded), patches.bias))
         # Patches depend on nothing but the block's input, so a few at a time go through all of it within the cache.
@@ -117,9 +114,7 @@ class Block(nn.Module):
             encoded = x.index_select(0, rows).add_(self.position(x, neighbours.index_select(0, rows)))
             return self._transform(encoded, patches.bias[slots.start // size : slots.stop // size])
 
-        return patches.scatter(
-            in_chunks(transformed, patches.rows.flatten(), False, max(1, CACHED_ROWS // size) * size)
-        )
+        return patches.scatter(in_chunks(transformed, patches.rows.flatten(), rows=max(1, CACHED_ROWS // size) * size))
 
     def _transform(self, x: Tensor, bias: Tensor) -> Tensor:
         x = x + self.project(attend(self.qkv(standardise(x)), bias, self.heads))
@@ -167,18 +162,16 @@ class PointTransformerV3(nn.Module):
             for stages in (zip(widths, settings.blocks, strict=True), zip(up_widths, settings.up_blocks, strict=False))
         )
 
-    def describe(self, tiles: Sequence[Voxels]) -> tuple[list[Stage], np.ndarray]:
-        """As `Network.describe`."""
-        settings = self.settings
-        pyramids, orders = zip(*(build_pyramid(tile, len(settings.widths)) for tile in tiles), strict=True)
-        levels = join([[self._input(level, pyramid[0].size_m) for level in pyramid] for pyramid in pyramids])
+    def prepare(self, tiles: Sequence[VoxelTensors]) -> tuple[list[Stage], Tensor]:
+        """As `Network.prepare`."""
+        pyramids = [describe(tile, len(self.settings.widths)) for tile in tiles]
+        levels = join([self._with_profiles(*pair) for pair in zip(tiles, pyramids, strict=True)])
         stages = []
-        for depth, (level, size) in enumerate(zip(levels, settings.patch_voxels, strict=True)):
-            cells = [pyramid[depth].cells for pyramid in pyramids]
+        for depth, (level, size) in enumerate(zip(levels, self.settings.patch_voxels, strict=True)):
+            cells = [pyramid.cells[depth] for pyramid in pyramids]
             patches = [cut_patches(cells, curve, size, len(level.parent)) for curve in self.curves(depth)]
             stages.append(Stage(level, patches))
-        starts = accumulate(map(len, tiles), initial=0)
-        return stages, np.concatenate([order + start for order, start in zip(orders, starts, strict=False)])
+        return stages, joined_order(pyramids)
 
     def curves(self, depth: int) -> list[str]:
         """Each block of a level has another curve than the last, so that it joins what that one's patches cut."""
@@ -205,13 +198,14 @@ class PointTransformerV3(nn.Module):
             features = torch.cat([features[:, :FINEST_FEATURES], self.elevation(features[:, FINEST_FEATURES:])], 1)
         return self.stem(features)
 
-    def _input(self, level: Level, finest_m: float) -> LevelInput:
-        features = torch.from_numpy(level_features(level, finest_m))
-        if self.elevation and level.size_m == finest_m:
-            xyz = torch.from_numpy(level.moments[:, 1:4].astype(np.float32))
-            profile = self.elevation.profile(index_points(xyz), xyz[:, 2] * (finest_m / TALL_M), finest_m)
-            features = torch.cat([features, profile], 1)
-        return LevelInput(features, torch.from_numpy(level.neighbours), torch.from_numpy(level.parent))
+    def _with_profiles(self, tile: VoxelTensors, pyramid: Pyramid) -> list[LevelInput]:
+        """The levels, with the input of the ED module, if there is one, after the finest one's features."""
+        if not self.elevation:
+            return pyramid.levels
+        finest, *coarser = pyramid.levels
+        xyz = pyramid.cells[0] + tile.moments[pyramid.order, 1:4]
+        profile = self.elevation.profile(index_points(xyz), xyz[:, 2] * (tile.size_m / TALL_M), tile.size_m)
+        return [replace(finest, features=torch.cat([finest.features, profile], 1)), *coarser]
 
 
 def _run(blocks: nn.Module, x: Tensor, stage: Stage, earlier: int) -> Tensor:
@@ -221,7 +215,7 @@ def _run(blocks: nn.Module, x: Tensor, stage: Stage, earlier: int) -> Tensor:
 
 
 def by_rows(step: Callable[[slice], Tensor], like: Tensor) -> Tensor:
-    return in_chunks(step, like, False, CACHED_ROWS)
+    return in_chunks(step, like, rows=CACHED_ROWS)
 
 
 def _activated(x: Tensor) -> Tensor:

@@ -1,17 +1,35 @@
 """Voxels merged into larger ones, as if their points had been voxelised at the larger size."""
 
 import numpy as np
+import torch
 from numba import njit
+from torch import Tensor
 
-from uav_seg.ops.voxels import MOMENTS, POINTS, WEIGHT, Voxels, voxelise
+from uav_seg.ops import tables
+from uav_seg.ops.voxel_tensors import VoxelTensors, distinct_rows, mean_moments, shift_moments, sum_rows
+from uav_seg.ops.voxels import MOMENTS, POINTS, WEIGHT, voxelise
 
 
-def coarsen(voxels: Voxels, stride: int) -> tuple[Voxels, np.ndarray]:
+def coarsen(voxels: VoxelTensors, stride: int) -> tuple[VoxelTensors, Tensor]:
     """Voxels `stride` times as wide, and the one that holds each of the given voxels."""
-    cells = voxels.cells // stride
+    cells, moments, parent = (_by_kernels if tables.has_kernels(voxels.cells) else _batched)(voxels, stride)
+    return VoxelTensors(stride * voxels.size_m, cells, moments), parent
+
+
+def _batched(voxels: VoxelTensors, stride: int) -> tuple[Tensor, ...]:
+    cells, parent = distinct_rows(voxels.cells // stride)
+    moments = shift_moments(voxels.moments, voxels.cells % stride)
+    moments[:, 1:4] /= stride
+    moments[:, 4:POINTS] /= stride**2
+    return cells, mean_moments(sum_rows(moments[:, :POINTS] * moments[:, POINTS:], parent, len(cells))), parent
+
+
+def _by_kernels(voxels: VoxelTensors, stride: int) -> tuple[Tensor, ...]:
+    small, moments = tables.tables(voxels.cells, voxels.moments)
+    cells = small // stride
     large, parent = voxelise(cells - cells[:1], 1.0)
-    moments = _merged(voxels.moments, voxels.cells - cells * stride, parent, len(large), stride)
-    return Voxels(stride * voxels.size_m, large.cells + cells[:1], moments), parent
+    merged = _merged(moments, small - cells * stride, parent, len(large), stride)
+    return tuple(map(torch.from_numpy, (large.cells + cells[:1], merged, parent)))
 
 
 @njit(cache=True, nogil=True)

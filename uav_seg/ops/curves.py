@@ -1,15 +1,21 @@
 """Space-filling curves, which put voxels in a line so that near ones mostly stay near."""
 
 import numpy as np
+import torch
 from numba import njit
+from torch import Tensor
+
+from uav_seg.ops import tables
 
 CURVES = ("z", "z-trans", "hilbert", "hilbert-trans")  # the `trans` ones have x and y exchanged
 
 
-def curve_order(cells: np.ndarray, curve: str) -> np.ndarray:
+def curve_order(cells: Tensor, curve: str) -> Tensor:
     """(V,) int64: the rows of cells (V, 3) in the order that the curve meets them. They may span 2**21 cells."""
-    steps = _HILBERT if curve.startswith("hilbert") else _Z
-    return np.argsort(_codes(cells, int(curve.endswith("trans")), steps))
+    kind, first_axis = curve.removesuffix("-trans"), int(curve.endswith("-trans"))
+    if tables.has_kernels(cells):
+        return torch.from_numpy(np.argsort(_codes(*tables.tables(cells), first_axis, _STEPS[kind])))
+    return _batched_codes(cells, first_axis, _ON_DEVICE[kind].beside(cells)).argsort()
 
 
 def _hilbert_steps() -> np.ndarray:
@@ -28,8 +34,19 @@ def _hilbert_steps() -> np.ndarray:
 
 
 # By state and octant: the octant's place along the curve, and the state within it.
-_Z = np.array([[(octant, 0) for octant in range(8)]], np.int64)
-_HILBERT = _hilbert_steps()
+_STEPS = {"z": np.array([[(octant, 0) for octant in range(8)]], np.int64), "hilbert": _hilbert_steps()}
+_ON_DEVICE = {kind: tables.Constant(steps) for kind, steps in _STEPS.items()}
+
+
+def _batched_codes(cells: Tensor, first_axis: int, steps: Tensor) -> Tensor:
+    cells = cells - cells.amin(0)
+    bits = torch.arange(int(cells.max()).bit_length() - 1, -1, -1, device=cells.device)
+    digits = cells.T[:, None] >> bits[:, None] & 1
+    code = state = torch.zeros_like(cells[:, 0])
+    for octant in digits[2].add(digits[1 - first_axis], alpha=2).add_(digits[first_axis], alpha=4):
+        place, state = steps[state, octant].T
+        code = place.add(code, alpha=8)
+    return code
 
 
 @njit(cache=True, nogil=True)

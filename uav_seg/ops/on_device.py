@@ -1,6 +1,6 @@
-"""Voxels, their pyramid and its features in PyTorch operations, so that a cloud on a GPU stays there.
+"""A voxel pyramid and its features in PyTorch operations, for a GPU.
 
-Each function gives what its namesake among the CPU's kernels does, and they share their formulas.
+They are what the CPU's kernels give in `pyramid.py` and `description.py`, whose formulas they share.
 """
 
 import torch
@@ -11,76 +11,53 @@ from uav_seg.ops.elevation import BIN_EDGES
 from uav_seg.ops.heights import height_feature, surfaces
 from uav_seg.ops.pyramid import OFFSETS, REACH_CELLS, morton_code
 from uav_seg.ops.shape import shape_of
-from uav_seg.ops.voxels import MOMENTS, POINTS, WEIGHT
+from uav_seg.ops.tables import Constant
+from uav_seg.ops.voxel_tensors import VoxelTensors, shift_moments, sum_rows
+from uav_seg.ops.voxels import WEIGHT
 
-_FIRST, _SECOND = [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]  # the axes of xx, yy, zz, xy, xz, yz
-
-
-def voxelise(xyz: Tensor, size_m: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Cells, moments and each point's voxel. The points are finite float64 and span at most REACH_CELLS."""
-    scaled = xyz / xyz.new_full((1,), size_m)  # a GPU divides by a plain number through its reciprocal
-    cells = scaled.floor().long()
-    keys, voxel_of_point = _keys(cells - cells.amin(0)).unique(return_inverse=True)
-    local = scaled - cells
-    terms = torch.cat([torch.ones_like(local[:, :1]), local, local[:, _FIRST] * local[:, _SECOND]], 1)
-    sums = _sums(terms, voxel_of_point, len(keys))
-    moments = torch.cat([sums / sums[:, :1], sums[:, :1]], 1).float()
-    return cells.new_empty(len(keys), 3).index_copy_(0, voxel_of_point, cells), moments, voxel_of_point
+# Keys sort cells by x, then y, then z. They are linear in the cells, so a step has a key too.
+_KEY_OF_AXIS = (1 << 42, 1 << 21, 1)
+_AXES, _STEPS, _EDGES = Constant(_KEY_OF_AXIS), Constant(OFFSETS @ _KEY_OF_AXIS), Constant(BIN_EDGES)
 
 
-def describe(cells: Tensor, moments: Tensor, size_m: float, depth: int) -> tuple[list[tuple[Tensor, ...]], Tensor]:
-    """Each level's features, neighbours and parents, and the given row that each finest voxel came from."""
-    middle = cells.sort(0).values[len(cells) // 2]
-    cells = (cells - (middle >> depth << depth)).clip(-REACH_CELLS, REACH_CELLS)
+def describe(voxels: VoxelTensors, depth: int) -> tuple[list[tuple[Tensor, Tensor, Tensor, Tensor]], Tensor]:
+    """Each level's features, neighbours, parents and cells, and the given row that each finest voxel came from."""
+    middle = voxels.cells.T.sort().values[:, len(voxels) // 2]
+    cells = (voxels.cells - (middle >> depth << depth)).clip(-REACH_CELLS, REACH_CELLS)
     codes, order = morton_code(*cells.T).sort()
     cells = cells[order]
-    moments = _shift_moments(moments[order].double(), cells)
-    heights = _heights(moments[:, 1:4] * size_m)
+    moments = shift_moments(voxels.moments[order], cells)
+    heights = _heights(moments[:, 1:4] * voxels.size_m)
 
     tables, shape_inputs = [], []
     for level in range(depth):
         neighbours, around, bins = _surroundings(cells, moments)
-        shape_inputs.append((around, moments, cells.double(), moments.new_full((len(cells),), 0.5**level)))
+        shape_inputs.append((around, moments, cells, moments.new_full((len(cells),), 0.5**level)))
         codes, parent = (codes >> 3).unique_consecutive(return_inverse=True)
-        tables.append(((bins * 0.25**level).float() ** 0.25, neighbours, parent))
+        tables.append(((bins * 0.25**level).float() ** 0.25, neighbours, parent, cells))
         cells = cells.new_empty(len(codes), 3).index_copy_(0, parent, cells >> 1)
-        moments = _sums(moments, parent, len(codes))
+        moments = sum_rows(moments, parent, len(codes))
 
     # All levels at once: the formula is hundreds of small operations, each of which costs a launch.
     around, moments, cells, scale = map(torch.cat, zip(*shape_inputs, strict=True))
     shapes = torch.stack(shape_of(around.T.contiguous(), moments.T.contiguous(), cells.T, scale), 1).float()
-    levels = zip(shapes.split([len(parent) for *_, parent in tables]), tables, strict=True)
+    levels = zip(shapes.split([len(cells) for *_, cells in tables]), tables, strict=True)
     return [
-        (torch.cat([shape, bins] if level else [shape, bins, heights], 1), neighbours, parent)
-        for level, (shape, (bins, neighbours, parent)) in enumerate(levels)
+        (torch.cat([shape, bins] if level else [shape, bins, heights], 1), neighbours, parent, cells)
+        for level, (shape, (bins, neighbours, parent, cells)) in enumerate(levels)
     ], order
-
-
-def _keys(cells: Tensor) -> Tensor:
-    """By x, then y, then z. They are linear in the cells, so a step has a key too."""
-    return (cells[..., 0] << 42) + (cells[..., 1] << 21) + cells[..., 2]
-
-
-def _sums(values: Tensor, rows: Tensor, count: int) -> Tensor:
-    return values.new_zeros(count, values.shape[1]).index_add_(0, rows, values)
-
-
-def _shift_moments(local: Tensor, cells: Tensor) -> Tensor:
-    mean, shifted = local[:, 1:4], local[:, 1:4] + cells
-    second = local[:, 4:POINTS] - mean[:, _FIRST] * mean[:, _SECOND] + shifted[:, _FIRST] * shifted[:, _SECOND]
-    return torch.cat([local[:, :1], shifted, second, local[:, POINTS:]], 1)
 
 
 def _surroundings(cells: Tensor, moments: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The neighbours, the sum of their moments, and the elevation histogram."""
-    keys = _keys(cells)
-    ordered, order = keys.sort()
-    wanted = keys[:, None] + _keys(keys.new_tensor(OFFSETS))
-    found = torch.searchsorted(ordered, wanted).clip(max=len(keys) - 1)
+    keys = (cells * _AXES.beside(cells)).sum(1, keepdim=True)
+    ordered, order = keys[:, 0].sort()
+    wanted = keys + _STEPS.beside(keys)
+    found = torch.searchsorted(ordered[:-1], wanted)
     neighbours = torch.where(ordered[found] == wanted, order[found], -1)
-    around = functional.embedding_bag(neighbours + 1, torch.cat([moments.new_zeros(1, MOMENTS), moments]), mode="sum")
+    around = functional.embedding_bag(neighbours + 1, functional.pad(moments, (0, 0, 1, 0)), mode="sum")
     below = functional.pad(moments[order, WEIGHT].cumsum(0), (1, 0))
-    bins = below[torch.searchsorted(ordered, keys[:, None] + keys.new_tensor(BIN_EDGES))].diff(dim=1)
+    bins = below[torch.searchsorted(ordered, keys + _EDGES.beside(keys))].diff(dim=1)
     return neighbours.int(), around, bins
 
 
@@ -90,7 +67,7 @@ def _heights(xyz: Tensor) -> Tensor:
     rows, columns = (square.amax(0) + 1).tolist()
     index = square[:, 0] * columns + square[:, 1]
     low, high = (
-        z.new_full((rows * columns,), start).scatter_reduce(0, index, z, extreme).view(rows, columns)
+        z.new_full((rows * columns,), start).scatter_reduce_(0, index, z, extreme).view(rows, columns)
         for start, extreme in ((torch.inf, "amin"), (-torch.inf, "amax"))
     )
     return height_feature(z[:, None] - torch.stack(surfaces(low, high, _erosion, torch.where), -1).flatten(0, 1)[index])

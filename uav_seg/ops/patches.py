@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from uav_seg.ops.curves import curve_order
 
-LARGEST_MULTIPLIED_PATCH = 128  # on a CPU, plain products beat PyTorch's attention kernel up to this size
+LARGEST_MULTIPLIED_PATCH = 128  # up to this size, plain products beat PyTorch's attention kernel on a CPU
 _HIDDEN = -1e4  # finite, so that a patch of nothing but padding gives no NaN
 
 
@@ -30,34 +29,30 @@ class Patches:
         return _Reorder.apply(x, self.slots, self.rows.flatten())
 
 
-def cut_patches(tiles: Sequence[np.ndarray], curve: str, size: int, rows: int) -> Patches:
+def cut_patches(tiles: Sequence[Tensor], curve: str, size: int, rows: int) -> Patches:
     """`tiles` holds each one's cells. They lie end to end in fewer than `rows` rows, and no patch joins two of them."""
-    slots, patches = [], 0
+    device, filled, voxels = tiles[0].device, [], 0
     for cells in tiles:
         count = -(-len(cells) // size)
-        starts = np.arange(count + 1) * len(cells) // count  # equal parts, so that no patch is left with a few voxels
-        slot = np.empty(len(cells), np.int64)
-        shifts = (patches + np.arange(count)) * size - starts[:-1]
-        slot[curve_order(cells, curve)] = np.arange(len(cells)) + np.repeat(shifts, np.diff(starts))
-        slots.append(slot)
-        patches += count
+        # Equal parts, so that no patch is left with a few voxels.
+        edges = torch.arange(count + 1, device=device)[:, None] * len(cells) // count
+        places = edges[:-1] + torch.arange(size, device=device)
+        line = (curve_order(cells, curve) + voxels).take(places.clip(max=len(cells) - 1))
+        filled.append(line.where(places < edges[1:], rows - 1))
+        voxels += len(cells)
+    patches = sum(map(len, filled))
     step = max(256 // size, 1 << max(patches.bit_length() - 4, 0))  # PyTorch compiles a kernel for each new size
-    patches += step - patches % step
-    slot = np.concatenate(slots)
-    row = np.full(patches * size, rows - 1)
-    row[slot] = np.arange(len(slot))
-    return Patches(
-        torch.from_numpy(row.reshape(patches, size)),
-        torch.from_numpy(np.concatenate([slot, np.full(rows - len(slot), len(row) - 1)])),
-        torch.from_numpy(((row == rows - 1) * np.float32(_HIDDEN)).reshape(patches, 1, 1, size)),
-    )
+    row = torch.cat([*filled, filled[0].new_full((step - patches % step, size), rows - 1)])
+    slots = row.new_empty(rows).scatter_(0, row.flatten(), torch.arange(row.numel(), device=device))
+    slots[voxels:].fill_(row.numel() - 1)
+    return Patches(row, slots, (row == rows - 1)[:, None, None] * _HIDDEN)
 
 
 def attend(qkv: Tensor, bias: Tensor, heads: int) -> Tensor:
     """(B * P, C): softmax(q k' / sqrt(d)) v for each head of each patch. qkv is (B * P, 3 C)."""
     size, bias = bias.shape[-1], bias.to(qkv.dtype)
     q, k, v = (part.transpose(1, 2) for part in qkv.view(len(bias), size, 3, heads, -1).unbind(2))
-    if qkv.device.type == "cpu" and size <= LARGEST_MULTIPLIED_PATCH:
+    if size <= LARGEST_MULTIPLIED_PATCH:
         mixed = torch.add(bias, q @ k.contiguous().mT, alpha=q.shape[-1] ** -0.5).softmax(-1) @ v
     else:
         mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v, bias)

@@ -32,8 +32,8 @@ def max_pool(x: Tensor, parent: Tensor, parents: int) -> Tensor:
 def convolve_batched(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     padded = torch.nn.functional.pad(x, (0, 0, 1, 0))  # a missing neighbour finds a row of zeros
     summed = bias
-    for rows, tap in zip((neighbours + 1).T.contiguous(), weight, strict=True):
-        summed = torch.addcmul(summed, padded.index_select(0, rows), tap)
+    for rows, taps in zip((neighbours + 1).T.reshape(3, -1), weight.view(3, 9, 1, -1), strict=True):  # bounds memory
+        summed = summed + (padded.index_select(0, rows).unflatten(0, (9, -1)) * taps).sum(0)
     return summed * torch.rsqrt(summed.square().mean(1, keepdim=True) + EPSILON)
 
 

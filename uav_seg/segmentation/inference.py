@@ -1,26 +1,94 @@
-"""Runs a PyTorch network on tiles; and on a GPU, from the points to their labels."""
+"""Labels tiles with a PyTorch network; and on a GPU a whole cloud, which stays there from its points to its labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from uav_seg.cloud.classes import Label
-from uav_seg.models.devices import fast_precision
-from uav_seg.models.network import Network, to_device
-from uav_seg.ops import on_device
+from uav_seg.models.fusion import Fusion
+from uav_seg.models.network import Network
+from uav_seg.ops.voxel_tensors import VoxelTensors, distinct_rows, divide, voxelise_tensor
 from uav_seg.ops.voxels import FARTHEST_M, Voxels
-from uav_seg.segmentation.tiles import LONGEST_SIDE_M
+from uav_seg.segmentation.decisions import Decisions, best_classes, decide
+from uav_seg.segmentation.fusion import fuse
+from uav_seg.segmentation.tiles import OVERLAP_SQUARES, SQUARE_M, add_squares, cut_boxes, in_batches
 
 THREADS = torch.get_num_threads()
-MOST_DEVICE_POINTS = 4_000_000
+MOST_DEVICE_POINTS = 8_000_000  # voxelising them takes about 2.5 GB
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # the fields of a Segmentation
+
+
+def label_tiles(network: Network, tiles: Sequence[Voxels], own: np.ndarray) -> Arrays:
+    """As `Segmenter.label_tiles`."""
+    device = network.device
+    with _on_one_thread():
+        found = _label(network, [VoxelTensors.of(tile, device) for tile in tiles], torch.tensor(own, device=device))
+        return _on_host(network, found)
+
+
+def stays_on_device(network: Network, points: int) -> bool:
+    return network.device.type != "cpu" and points <= MOST_DEVICE_POINTS
+
+
+@torch.inference_mode()
+def label_cloud(
+    network: Network, xyz: np.ndarray, tile_voxels: int, progress: Callable[[float], None] | None = None
+) -> Arrays:
+    """As `Segmenter.segment`, with the same tiles. The host sees only counts, by which it cuts them."""
+    points = torch.tensor(np.ascontiguousarray(xyz, np.float64), device=network.device)
+    finite = (points.abs() < FARTHEST_M).all(1).nonzero()[:, 0]
+    if not len(finite):
+        return _on_host(network, _unlabelled(len(points), network.device))
+    voxels, voxel_of_point = voxelise_tensor(points[finite], network.settings.voxel_m)
+
+    found, done = _unlabelled(len(voxels) + 1, network.device), 0  # the last row is for the points with no voxel
+    for batch in in_batches(_cut_tiles(voxels, tile_voxels), lambda tile: len(tile[0])):
+        rows, own = map(torch.cat, zip(*batch, strict=True))
+        part, owned = _label(network, [voxels[tile] for tile, _ in batch], own), own.nonzero()[:, 0]
+        for whole, values in zip(found, part, strict=True):
+            whole[rows[owned]] = values[owned]
+        done += len(owned)
+        if progress:
+            progress(done / len(voxels))
+    rows = finite.new_full((len(points),), len(voxels)).index_copy_(0, finite, voxel_of_point)
+    return _on_host(network, Decisions(*(values[rows] for values in found)))
+
+
+def _cut_tiles(voxels: VoxelTensors, most_voxels: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """The `rows` and `own` of each tile that `cut_tiles` gives."""
+    square = divide(voxels.cells[:, :2].double() * voxels.size_m, SQUARE_M).floor().long()
+    occupied, place = distinct_rows(square)
+    tally = torch.cat([occupied.T, place.bincount()[None]]).cpu().numpy()
+    for box in cut_boxes(add_squares([tally]), most_voxels):
+        low, high = square.new_tensor(np.stack([box.low, box.high]))
+        outside = torch.maximum(low - square, square - high).amax(1)
+        rows = (outside <= OVERLAP_SQUARES).nonzero()[:, 0]
+        yield rows, outside[rows] <= 0
+
+
+def _label(network: Network, tiles: Sequence[VoxelTensors], own: Tensor) -> Decisions:
+    if isinstance(network, Fusion):
+        return decide(network.scheme, *fuse(network, tiles, own))
+    probability = network.probabilities(tiles)
+    return decide(network.scheme, probability, best_classes(network.scheme, probability))
+
+
+def _unlabelled(count: int, device: torch.device) -> Decisions:
+    none = torch.zeros(count, dtype=torch.uint8, device=device)
+    return Decisions(none + int(Label.OTHER), none.float(), none)
+
+
+def _on_host(network: Network, found: Decisions) -> Arrays:
+    fine = found.fine.cpu().numpy() if network.settings.classes == "fine" else None
+    return found.labels.cpu().numpy(), found.confidence.cpu().numpy(), fine
 
 
 @contextmanager
-def on_one_thread() -> Iterator[None]:
+def _on_one_thread() -> Iterator[None]:
     """Whole tiles in parallel scale far better than PyTorch's threads do inside such small matrices."""
     torch.set_num_threads(1)
     try:
@@ -28,50 +96,3 @@ def on_one_thread() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(THREADS)  # which is also what new threads start with
-
-
-def probabilities(network: Network, tiles: Sequence[Voxels]) -> tuple[np.ndarray, np.ndarray]:
-    """(C, V), and the voxel of the tiles laid end to end that each column stands for."""
-    if stays_on_device(network) and len(tiles) == 1:  # many small tiles would cost more in launches than they save
-        cells, moments = (torch.tensor(array, device=network.device) for array in (tiles[0].cells, tiles[0].moments))
-        probability, rows = _from_voxels(network, cells, moments)
-        return probability.cpu().numpy(), rows.cpu().numpy()
-    inputs, order = network.describe(tiles)
-    return _run(network, to_device(inputs, network.device))[:, : len(order)].cpu().numpy(), order
-
-
-def stays_on_device(network: Network) -> bool:
-    return hasattr(network, "describe_on_device") and network.device.type != "cpu"
-
-
-@torch.inference_mode()
-def label_frame(network: Network, xyz: np.ndarray, most_voxels: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each point's label and confidence, with all the work on the network's device. None if it needs tiles."""
-    if not 0 < len(xyz) <= MOST_DEVICE_POINTS:
-        return None
-    points = torch.tensor(np.ascontiguousarray(xyz), device=network.device).double()
-    finite = (points.abs() < FARTHEST_M).all(1).nonzero()[:, 0]
-    kept = points[finite]
-    if not len(kept) or (kept.amax(0) - kept.amin(0)).max() > LONGEST_SIDE_M:
-        return None
-    cells, moments, voxel_of_point = on_device.voxelise(kept, network.settings.voxel_m)
-    if len(cells) > most_voxels:
-        return None
-    probability, order = _from_voxels(network, cells, moments)
-    sureness, best = probability.max(0)
-    rows = order.argsort()[voxel_of_point]
-    labels = torch.full((len(points),), int(Label.OTHER), dtype=torch.uint8, device=network.device)
-    confidence = sureness.new_zeros(len(points))
-    labels[finite], confidence[finite] = labels.new_tensor(network.scheme.labels)[best[rows]], sureness[rows]
-    return labels.cpu().numpy(), confidence.cpu().numpy()
-
-
-def _from_voxels(network: Any, cells: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
-    inputs, order = network.describe_on_device(cells, moments)
-    return _run(network, inputs)[:, : len(order)], order
-
-
-def _run(network: Network, inputs: Any) -> Tensor:
-    with fast_precision(network.device):
-        logits = network(inputs)
-    return logits.float().T.contiguous().softmax(0)

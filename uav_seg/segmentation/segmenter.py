@@ -16,6 +16,7 @@ from uav_seg.errors import InputError
 from uav_seg.executors import usable_cores
 from uav_seg.models.catalogue import weights_path
 from uav_seg.models.compiled_lite import CompiledLite, load_compiled
+from uav_seg.ops.layers import most_probable
 from uav_seg.ops.voxels import Voxels, voxelise
 from uav_seg.segmentation.tiles import Tile, cut_tiles, in_batches
 
@@ -60,11 +61,11 @@ class Segmenter:
         """
         if np.ndim(xyz) != 2 or np.shape(xyz)[1] != 3:
             raise InputError(f"points must have the shape (N, 3), not {np.shape(xyz)}")
-        if not isinstance(self.network, CompiledLite) and not self.has_fine:
-            from uav_seg.segmentation.inference import label_frame, stays_on_device
+        if not isinstance(self.network, CompiledLite):
+            from uav_seg.segmentation import inference
 
-            if stays_on_device(self.network) and (whole := label_frame(self.network, xyz, self.tile_voxels)):
-                return Segmentation(*whole)
+            if inference.stays_on_device(self.network, len(xyz)):
+                return Segmentation(*inference.label_cloud(self.network, xyz, self.tile_voxels, progress))
         voxels, voxel_of_point = voxelise(xyz, self.network.settings.voxel_m)
 
         def label(tiles: list[Tile]) -> tuple[np.ndarray, Segmentation]:
@@ -86,35 +87,28 @@ class Segmenter:
 
     def label_tiles(self, tiles: Sequence[Voxels], own: np.ndarray) -> Segmentation:
         """A row for each voxel of the tiles laid end to end, on one thread. Only those that are `own` must be right."""
+        if not isinstance(self.network, CompiledLite):
+            from uav_seg.segmentation import inference
+
+            return Segmentation(*inference.label_tiles(self.network, tiles, own))
         found = self._unlabelled(len(own))
-        if isinstance(self.network, CompiledLite):
-            for tile, start in zip(tiles, accumulate(map(len, tiles), initial=0), strict=False):
-                logits, order = self.network.logits(tile)
-                found[order + start] = self._decide(_softmax(logits))
-            return found
-
-        from uav_seg.segmentation import inference
-
-        with inference.on_one_thread():
-            if self.network.name == "fusion":
-                from uav_seg.segmentation.fusion import label_tiles
-
-                found[own] = Segmentation(*label_tiles(self.network, tiles, own))  # type: ignore[arg-type]
-            else:
-                probability, order = inference.probabilities(self.network, tiles)
-                found[order] = self._decide(probability)
+        for tile, start in zip(tiles, accumulate(map(len, tiles), initial=0), strict=False):
+            logits, order = self.network.logits(tile)
+            found[order + start] = self._decide(logits)
         return found
 
     def warm_up(self) -> None:
         """Loads the kernels, so that the first real cloud is not late."""
         self.segment(np.eye(3))
 
-    def _decide(self, probability: np.ndarray) -> Segmentation:
+    def _decide(self, logits: np.ndarray) -> Segmentation:
+        scheme = self.network.scheme
         if self.has_fine:
-            from uav_seg.segmentation.fusion import decide
+            from uav_seg.segmentation.decisions import decide_arrays
 
-            return Segmentation(*decide(self.network.scheme, probability))
-        return Segmentation(self.network.scheme.labels.take(probability.argmax(0)), probability.max(0))
+            return Segmentation(*decide_arrays(scheme, _softmax(logits[:, : len(scheme)])))
+        best, confidence = most_probable(logits, len(scheme))
+        return Segmentation(scheme.labels.take(best), confidence)
 
     def _unlabelled(self, count: int) -> Segmentation:
         fine = np.zeros(count, np.uint8) if self.has_fine else None

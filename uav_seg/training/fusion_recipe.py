@@ -13,8 +13,10 @@ from uav_seg.cloud.schemes import Scheme, target_of
 from uav_seg.models.devices import fast_precision
 from uav_seg.models.fusion import Fusion
 from uav_seg.models.ptv3 import Stage
+from uav_seg.ops.voxel_tensors import VoxelTensors
 from uav_seg.ops.voxels import voxelise
-from uav_seg.segmentation.fusion import best_classes, consult
+from uav_seg.segmentation.decisions import best_classes
+from uav_seg.segmentation.fusion import consult
 from uav_seg.training.losses import contrastive_loss, focal_loss, lovasz_loss, prototype_loss
 from uav_seg.training.recipe import Crop, Recipe
 from uav_seg.training.scenes import Points
@@ -63,9 +65,10 @@ class FusionRecipe(Recipe):
         confusions = np.zeros((len(ALPHAS), len(scheme), len(scheme)), np.int64)
         for points in validation:
             voxels, voxel_of_point = voxelise(points.xyz, network.settings.voxel_m)
-            opinions = consult(network, [voxels], np.ones(len(voxels), bool))
+            tile = VoxelTensors.of(voxels, network.device)
+            opinions = consult(network, [tile], tile.cells.new_ones(len(tile), dtype=torch.bool))
             for confusion, alpha in zip(confusions, ALPHAS, strict=True):
-                classes = best_classes(scheme, opinions.fused(float(alpha)))
+                classes = best_classes(scheme, opinions.fused(float(alpha))).cpu().numpy()
                 confusion += class_confusion(scheme, points.targets, classes[voxel_of_point])
         if confusions.any():
             scores = np.array([np.nanmean(class_iou(confusion)) for confusion in confusions])
