@@ -10,6 +10,7 @@ from uav_seg.models.compiled_lite import CompiledLite, load_compiled
 from uav_seg.models.empower_lite import EmpowerLite
 from uav_seg.models.weights_file import save_weights
 from uav_seg.ops.lanes import HAS_BFLOAT16
+from uav_seg.ops.layers import most_probable
 from uav_seg.ops.voxels import voxelise
 from uav_seg.segmentation.segmenter import load_segmenter
 
@@ -31,7 +32,15 @@ def test_logits_match(network, count, bfloat16):
     levels, order = network.describe([voxels])
     logits, rows = CompiledLite(network.settings, state(network), bfloat16).logits(voxels)
     assert np.array_equal(rows, order)
-    np.testing.assert_allclose(logits, network(levels)[: len(order)].detach(), atol=0.03 if bfloat16 else 1e-4)
+    expected = network(levels)[: len(order)].detach()
+    np.testing.assert_allclose(logits[:, : expected.shape[1]], expected, atol=0.03 if bfloat16 else 1e-4)
+
+
+def test_the_most_probable_class_is_the_first_of_equals_and_never_padding():
+    logits = np.random.default_rng(0).normal(-20, 8, (500, 16)).round().astype(np.float32)
+    best, probability = most_probable(logits, 7)
+    assert np.array_equal(best, logits[:, :7].argmax(1))
+    np.testing.assert_allclose(probability, torch.tensor(logits[:, :7]).softmax(1).amax(1), atol=1e-4)
 
 
 def test_a_network_with_fine_classes_gives_them(network, tmp_path):

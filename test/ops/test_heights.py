@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from uav_seg.ops.heights import erosion, ground_under, height_feature, surfaces, write_heights
+from uav_seg.ops.heights import erosion, ground_under, height_feature, height_features, surfaces
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (37, 5), (50, 70)])
@@ -32,8 +32,7 @@ def test_a_roof_on_a_slope_stands_clear_despite_a_pit_and_a_lake():
     x, y = np.indices((150, 150)).reshape(2, -1) + 0.5
     roof, lake = (abs(x - 75) < 6) & (abs(y - 75) < 6), (abs(x - 75) < 9) & (abs(y - 50) < 9)
     xyz = np.vstack([np.column_stack([x, y, 0.1 * x + 5 * roof])[~lake], [(75, 90, -40)]])
-    heights = np.empty((len(xyz), 16), np.float32)
-    write_heights(xyz, heights, 16)
+    heights = height_features(xyz)
     assert np.isfinite(heights).all()
     over_closed_opening = heights[:-1, 11]
     inland = ((abs(x - 75) < 50) & ~roof)[~lake]

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -12,13 +11,11 @@ from safetensors import SafetensorError, safe_open
 from uav_seg.cloud.schemes import SCHEMES
 from uav_seg.models.catalogue import FORMAT_VERSION, LITE_TILE_VOXELS, LiteSettings
 from uav_seg.ops import layers
-from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES, level_features
-from uav_seg.ops.lanes import HAS_BFLOAT16, aligned_zeros
-from uav_seg.ops.layers import Linear, dense, pad_columns, padded
-from uav_seg.ops.pyramid import build_pyramid
+from uav_seg.ops.description import COARSE_COLUMNS, COARSE_FEATURES, COLUMN_OF_FEATURE, FINEST_FEATURES, feature_tables
+from uav_seg.ops.lanes import HAS_BFLOAT16
+from uav_seg.ops.layers import Linear, dense, pad_columns
+from uav_seg.ops.pyramid import Level, build_pyramid
 from uav_seg.ops.voxels import Voxels
-
-POOLED_START = padded(COARSE_FEATURES)  # on the way down, a voxel's features are followed by its children's values
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,8 @@ class _Block:
     expand: Linear
     reduce: Linear
 
-    def __call__(self, x: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> None:
-        layers.residual_block(x, neighbours, self.taps, self.channels, self.expand, self.reduce, out)
+    def __call__(self, x: np.ndarray, neighbours: np.ndarray, then: Linear | None = None) -> np.ndarray:
+        return layers.residual_block(x, neighbours, self.taps, self.channels, self.expand, self.reduce, then)
 
 
 class CompiledLite:
@@ -48,8 +45,11 @@ class CompiledLite:
 
         def linear(name: str, inputs: int, outputs: int) -> Linear:
             weight = take(f"{name}.weight", outputs, inputs)
-            if name.startswith("down"):
-                weight = np.hstack([pad_columns(weight[:, -COARSE_FEATURES:]), weight[:, :-COARSE_FEATURES]])
+            if name == "stem.0":
+                weight = _in_columns(weight, COLUMN_OF_FEATURE)
+            elif name.startswith("down"):  # its inputs are the children's values and then the features
+                children = COARSE_COLUMNS + np.arange(inputs - COARSE_FEATURES)
+                weight = _in_columns(weight, np.r_[children, COLUMN_OF_FEATURE[:COARSE_FEATURES]])
             return layers.pack_linear(weight, take(f"{name}.bias", outputs), bfloat16)
 
         def block(name: str, width: int) -> _Block:
@@ -71,35 +71,34 @@ class CompiledLite:
             raise ValueError(*left)
 
     def logits(self, voxels: Voxels) -> tuple[np.ndarray, np.ndarray]:
-        """(V, len(scheme)) for one tile, and the row of `voxels` that each row stands for."""
+        """(V, len(scheme) and padding) for one tile, and the row of `voxels` that each row stands for."""
         levels, order = build_pyramid(voxels, len(self.settings.widths))
-        widths = [padded(FINEST_FEATURES), *(POOLED_START + padded(width) for width in self.settings.widths[:-1])]
-        inputs = [
-            (
-                level_features(level, voxels.size_m, aligned_zeros(len(level.cells), width)),
-                level.neighbours,
-                level.parent,
-            )
-            for level, width in zip(levels, widths, strict=True)
-        ]
-        del levels
-        x = self._from_level(0, inputs, dense(inputs[0][0], *self.stem))
-        return dense(x, self.head)[:, : len(self.scheme)], order
+        return self._from_level(0, levels, voxels.size_m, []), order
 
-    def _from_level(self, depth: int, inputs: list[Any], x: np.ndarray) -> np.ndarray:
-        """The U from this level down and back. To bound the memory, it uses up `inputs` and writes over them."""
-        spent, neighbours, parent = inputs.pop(0)
-        spare = spent.ravel()[: x.size].reshape(x.shape) if spent.size >= x.size else aligned_zeros(*x.shape)
-        for block in self.encoders[depth]:
-            block(x, neighbours, spare)
-            x, spare = spare, x
-        if not inputs:
-            return x
-        layers.pool_into(x, parent, inputs[0][0], POOLED_START)
-        coarse = self._from_level(depth + 1, inputs, dense(inputs[0][0], self.down[depth]))
-        layers.add_parents(x, parent, dense(coarse, self.up[depth]))
-        self.decoders[depth](x, neighbours, spare)
-        return spare
+    def _from_level(self, depth: int, levels: list[Level], voxel_m: float, children: list[np.ndarray]) -> np.ndarray:
+        """The U from this level down and back, and the layer that leads on from it.
+
+        To bound the memory, it uses up `levels` and `children`, which holds the values pooled from the level before.
+        """
+        neighbours, parent = levels[0].neighbours, levels[0].parent
+        if depth:
+            x = dense((*feature_tables(levels.pop(0), voxel_m), children.pop()), self.down[depth - 1])
+        else:
+            x = dense(feature_tables(levels.pop(0), voxel_m), *self.stem)
+        blocks = self.encoders[depth]
+        for block in blocks if levels else blocks[:-1]:
+            x = block(x, neighbours)
+        last = self.decoders[depth] if levels else blocks[-1]
+        if levels:
+            layers.add_parents(x, parent, self._from_level(depth + 1, levels, voxel_m, [layers.pooled(x, parent)]))
+        return last(x, neighbours, self.up[depth - 1] if depth else self.head)
+
+
+def _in_columns(weight: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The weights for inputs that lie in `columns` of a wider table."""
+    wide = np.zeros((len(weight), columns.max() + 1), weight.dtype)
+    wide[:, columns] = weight
+    return wide
 
 
 def load_compiled(path: Path) -> CompiledLite | None:

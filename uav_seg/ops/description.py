@@ -1,26 +1,34 @@
-"""The features of a level of a voxel pyramid, side by side in one table.
+"""The features of a level of a voxel pyramid.
 
 Roots, like logarithms, keep small counts and heights apart and large ones in range, and cost far less.
 """
 
 import numpy as np
 
-from uav_seg.ops.elevation import BINS, write_elevation
-from uav_seg.ops.heights import SURFACES, write_heights
+from uav_seg.ops.elevation import BINS, elevation_features
+from uav_seg.ops.heights import SURFACES, height_features
+from uav_seg.ops.lanes import LANES
 from uav_seg.ops.pyramid import Level
-from uav_seg.ops.shape import SHAPE_FEATURES, shape_features
+from uav_seg.ops.shape import SHAPE_COLUMNS, SHAPE_FEATURES, shape_features
 
 COARSE_FEATURES = len(SHAPE_FEATURES) + BINS
 FINEST_FEATURES = COARSE_FEATURES + SURFACES
+COARSE_COLUMNS = SHAPE_COLUMNS + LANES
+# Where each feature lies in `feature_tables` side by side. The other columns hold finite numbers that mean nothing.
+COLUMN_OF_FEATURE = np.r_[
+    : len(SHAPE_FEATURES), COARSE_COLUMNS - BINS : COARSE_COLUMNS, COARSE_COLUMNS + 1 : COARSE_COLUMNS + 1 + SURFACES
+]
 
 
-def level_features(level: Level, finest_size_m: float, out: np.ndarray | None = None) -> np.ndarray:
-    """(V, FINEST_FEATURES or COARSE_FEATURES) float32, which may be written into the first columns of `out`."""
-    is_finest = level.size_m == finest_size_m
-    if out is None:
-        out = np.empty((len(level.cells), FINEST_FEATURES if is_finest else COARSE_FEATURES), np.float32)
-    # From right to left, since each of the first two also writes over some columns before its own.
-    if is_finest:
-        write_heights(level.moments[:, 1:4] * finest_size_m, out, FINEST_FEATURES)
-    write_elevation(level, (finest_size_m / level.size_m) ** 2, out, COARSE_FEATURES)
-    return shape_features(level, finest_size_m, out)
+def feature_tables(level: Level, finest_size_m: float) -> tuple[np.ndarray, ...]:
+    """Shape, elevation and, for the finest level, heights. Each row is whole cache lines, which are written once."""
+    tables = shape_features(level, finest_size_m), elevation_features(level, (finest_size_m / level.size_m) ** 2)
+    if level.size_m == finest_size_m:
+        return *tables, height_features(level.moments[:, 1:4], finest_size_m)
+    return tables
+
+
+def level_features(level: Level, finest_size_m: float) -> np.ndarray:
+    """(V, FINEST_FEATURES or COARSE_FEATURES) float32."""
+    shape, elevation, *heights = feature_tables(level, finest_size_m)
+    return np.hstack([shape[:, : len(SHAPE_FEATURES)], elevation[:, -BINS:], *(table[:, 1:] for table in heights)])

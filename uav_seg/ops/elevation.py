@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from uav_seg.ops.lanes import LANES, load, sqrt, store
+from uav_seg.ops.lanes import LANES, aligned_empty, load, prefetch, sqrt, store
 from uav_seg.ops.pyramid import REACH_CELLS, Level
 from uav_seg.ops.voxels import WEIGHT
 
@@ -16,41 +16,36 @@ BINS = len(BIN_EDGES) - 1
 _BIN_OF_STEP = np.eye(LANES, dtype=np.float32)[np.digitize(np.arange(-NEAR, NEAR + 1), BIN_EDGES) - 1 - BINS]
 
 
-def write_elevation(level: Level, scale: float, out: np.ndarray, end: int) -> None:
-    """The fourth root of `scale` times the number of finest voxels in each bin, in the columns up to `end`.
-
-    This writes a whole vector, and so zeros before them. Time and memory follow the area, so it is for one tile.
-    """
+def elevation_features(level: Level, scale: float) -> np.ndarray:
+    """(V, LANES) float32: zeros, and then the fourth root of `scale` times the number of finest voxels in each bin."""
     bits = len(level.cells).bit_length()
-    keys = _keys(level.cells, bits)
+    keys, voxels = np.empty(len(level.cells), np.int64), np.empty((len(level.cells), 2), np.int32)
+    _describe_columns(level.cells, level.moments, bits, keys, voxels)
     keys.sort()
-    _count_bins(keys, bits, level.cells, level.moments, _BIN_OF_STEP, scale, out, end - LANES)
+    out = aligned_empty(len(keys), LANES)
+    _count_bins(keys, bits, voxels, _BIN_OF_STEP, scale, out)
+    return out
 
 
 @njit(cache=True, nogil=True)
-def _keys(cells: np.ndarray, bits: int) -> np.ndarray:
-    """A voxel's column, and in the low bits its row: in Morton order, the rows of a column rise with z."""
+def _describe_columns(cells: np.ndarray, moments: np.ndarray, bits: int, keys: np.ndarray, voxels: np.ndarray) -> None:
+    """A key is a voxel's column, and in the low bits its row: in Morton order, the rows of a column rise with z.
+
+    `voxels` gets each one's z and weight, which so stay in the cache when they are read column by column.
+    """
     west = south = REACH_CELLS
     north = -REACH_CELLS
     for i in range(len(cells)):
         west, south, north = min(west, cells[i, 0]), min(south, cells[i, 1]), max(north, cells[i, 1])
-    keys = np.empty(len(cells), np.int64)
     for i in range(len(cells)):
         x, y = cells[i, 0] - west, cells[i, 1] - south
         keys[i] = (((x >> 4) * (north - south + 1) + y) << 4 | x & 15) << bits | i  # in strips, to stay in the cache
-    return keys
+        voxels[i, 0], voxels[i, 1] = cells[i, 2], moments[i, WEIGHT]
 
 
 @njit(cache=True, nogil=True)
 def _count_bins(
-    keys: np.ndarray,
-    bits: int,
-    cells: np.ndarray,
-    moments: np.ndarray,
-    bin_of_step: np.ndarray,
-    scale: float,
-    out: np.ndarray,
-    column: int,
+    keys: np.ndarray, bits: int, voxels: np.ndarray, bin_of_step: np.ndarray, scale: float, out: np.ndarray
 ) -> None:
     z, weight = np.empty(len(keys), np.int64), np.empty(len(keys), np.float32)
     rows = (1 << bits) - 1
@@ -58,8 +53,10 @@ def _count_bins(
     while start < len(keys):
         count, below, above = 0, 0.0, 0.0
         while start + count < len(keys) and keys[start + count] >> bits == keys[start] >> bits:
-            row = keys[start + count] & rows
-            z[count], weight[count] = cells[row, 2], moments[row, WEIGHT]
+            row, later = keys[start + count] & rows, keys[min(start + count + 64, len(keys) - 1)] & rows
+            prefetch(voxels, later, 0)
+            prefetch(out, later, 0)
+            z[count], weight[count] = voxels[row, 0], voxels[row, 1]
             above += weight[count]
             count += 1
         low = high = 0
@@ -73,5 +70,5 @@ def _count_bins(
             bins = load(bin_of_step, 0, 0) * below + load(bin_of_step, 2 * NEAR, 0) * above
             for j in range(low, high):
                 bins = bins + load(bin_of_step, z[j] - z[i] + NEAR, 0) * weight[j]
-            store(out, keys[start + i] & rows, column, sqrt(sqrt(bins * scale)))
+            store(out, keys[start + i] & rows, 0, sqrt(sqrt(bins * scale)))
         start += count

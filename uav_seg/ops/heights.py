@@ -7,22 +7,24 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from uav_seg.ops.lanes import LANES, larger, load, smaller, sqrt, store
+from uav_seg.ops.lanes import LANES, aligned_empty, larger, load, prefetch, smaller, sqrt, store
 
 SURFACES = 15
 HEIGHT_NOISE_M = 0.02
 HIGHEST_M = 100.0
 
 
-def write_heights(xyz: np.ndarray, out: np.ndarray, end: int) -> None:
-    """Each point's `height_feature` over the SURFACES, in the columns up to `end`, and a spare one before them.
+def height_features(xyz: np.ndarray, unit_m: float = 1.0) -> np.ndarray:
+    """(N, LANES) float32: a spare column, and each point's `height_feature` over the SURFACES.
 
     Time and memory follow the area that the points span, so this is for one tile.
     """
-    (index, shape), z = _squares(xyz), xyz[:, 2].astype(np.float32)
-    low, high = (raster.reshape(shape) for raster in _extremes(index, z, shape[0] * shape[1]))
-    table = np.stack([low, *surfaces(low, high, erosion, np.where)]).reshape(LANES, -1).T.copy()
-    _write_heights(z, index, table, out, end - LANES)
+    index, z, shape = _squares(xyz, unit_m)
+    low, high = _extremes(index, z, shape)
+    table, out = aligned_empty(low.size, LANES), aligned_empty(len(z), LANES)
+    _interleave(tuple(raster.ravel() for raster in (low, *surfaces(low, high, erosion, np.where))), table)
+    _write_heights(z, index, table, out)
+    return out
 
 
 def surfaces(low: Any, high: Any, erode: Callable, where: Callable) -> list:
@@ -53,19 +55,10 @@ def height_feature(height_m: Any) -> Any:
 
 def ground_under(xyz: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
     """(N,) float32: the mean z of the ground in the nearest square that has some, or -inf. This is for one tile."""
-    index, shape = _squares(xyz)
-    counts, sums = (np.bincount(index, each, shape[0] * shape[1]) for each in (is_ground, is_ground * xyz[:, 2]))
-    z = np.divide(sums, counts, out=np.full(len(sums), -np.inf), where=counts > 0).astype(np.float32)
-    _fill_from_nearest(z.reshape(shape))
-    return z.take(index)
-
-
-def _squares(xyz: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
-    """Each point's place in a flat raster of square metres, and that raster's shape."""
-    square = np.floor(xyz[:, 0]).astype(np.int64), np.floor(xyz[:, 1]).astype(np.int64)
-    x, y = (axis - axis.min() for axis in square)
-    shape = x.max() + 1, y.max() + 1
-    return x * shape[1] + y, shape
+    index, z, shape = _squares(xyz, 1.0)
+    ground = _means(index, z, is_ground, shape)
+    _fill_from_nearest(ground)
+    return ground.take(index)
 
 
 def erosion(raster: np.ndarray, radius: int) -> np.ndarray:
@@ -79,9 +72,36 @@ def erosion(raster: np.ndarray, radius: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _write_heights(z: np.ndarray, index: np.ndarray, table: np.ndarray, out: np.ndarray, column: int) -> None:
+def _squares(xyz: np.ndarray, unit_m: float) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+    """Each point's place in a flat raster of square metres, its z in metres, and that raster's shape."""
+    index, z = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.float32)
+    west = east = xyz[0, 0]
+    south = north = xyz[0, 1]
+    for i in range(len(xyz)):
+        west, east = min(west, xyz[i, 0]), max(east, xyz[i, 0])
+        south, north = min(south, xyz[i, 1]), max(north, xyz[i, 1])
+    west, south = np.floor(west * unit_m), np.floor(south * unit_m)
+    shape = int(np.floor(east * unit_m) - west) + 1, int(np.floor(north * unit_m) - south) + 1
+    for i in range(len(xyz)):
+        index[i] = (np.floor(xyz[i, 0] * unit_m) - west) * shape[1] + (np.floor(xyz[i, 1] * unit_m) - south)
+        z[i] = xyz[i, 2] * unit_m
+    return index, z, shape
+
+
+@njit(cache=True, nogil=True)
+def _interleave(rasters: tuple, table: np.ndarray) -> None:
+    for start in range(0, len(table), 256):
+        for column in range(LANES):
+            raster = rasters[column]
+            for i in range(start, min(start + 256, len(table))):
+                table[np.uint64(i), np.uint64(column)] = raster[np.uint64(i)]
+
+
+@njit(cache=True, nogil=True)
+def _write_heights(z: np.ndarray, index: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(z)):
-        store(out, i, column, height_feature(z[i] - load(table, index[i], 0)))
+        prefetch(table, index[min(i + 64, len(z) - 1)], 0)
+        store(out, i, 0, height_feature(z[i] - load(table, index[i], 0)))
 
 
 @njit(cache=True, nogil=True)
@@ -100,12 +120,26 @@ def _least_of_nine(raster: np.ndarray, step: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _extremes(index: np.ndarray, z: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(index: np.ndarray, z: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    size = shape[0] * shape[1]
     low, high = np.full(size, np.inf, np.float32), np.full(size, -np.inf, np.float32)
     for i in range(len(z)):
         low[index[i]] = min(low[index[i]], z[i])
         high[index[i]] = max(high[index[i]], z[i])
-    return low, high
+    return low.reshape(shape), high.reshape(shape)
+
+
+@njit(cache=True, nogil=True)
+def _means(index: np.ndarray, z: np.ndarray, counted: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """-inf where no point is counted."""
+    size = shape[0] * shape[1]
+    sums, counts, means = np.zeros(size), np.zeros(size, np.int32), np.empty(size, np.float32)
+    for i in range(len(z)):
+        sums[index[i]] += z[i] * counted[i]
+        counts[index[i]] += counted[i]
+    for square in range(size):
+        means[square] = sums[square] / max(counts[square], 1) if counts[square] else -np.inf
+    return means.reshape(shape)
 
 
 @njit(cache=True, nogil=True)

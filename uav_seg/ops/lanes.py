@@ -173,15 +173,32 @@ def present_bits(_: Any, neighbours: Any, row: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
+    """Starts to fetch the cache line of table[row, column], which may lie outside the table."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        at = address(context, builder, table, values[0], values[1], values[2], ir.IntType(8))
+        call(builder, "prefetch.p0", ir.VoidType(), at, WORD(0), WORD(2), WORD(1))  # data to read, in the second cache
+
+    return types.none(table, types.intp, types.intp), emit
+
+
+@_intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     return types.uint64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
-def aligned_zeros(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+def aligned_empty(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
     """Starts on a cache line. NumPy asks for huge pages, which are several times cheaper to touch than Numba's."""
     size = rows * columns * np.dtype(dtype).itemsize
-    spacious = np.zeros(size + 64, np.uint8)
+    spacious = np.empty(size + 64, np.uint8)
     return spacious[-spacious.ctypes.data % 64 :][:size].view(dtype).reshape(rows, columns)
+
+
+def aligned_zeros(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+    table = aligned_empty(rows, columns, dtype)
+    table.fill(0)
+    return table
 
 
 @inlined

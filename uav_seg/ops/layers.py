@@ -12,19 +12,28 @@ from uav_seg.ops.lanes import (
     HAS_WIDE_REGISTERS,
     LANES,
     add_product,
+    aligned_empty,
     aligned_zeros,
+    exp,
     fma,
+    greatest,
+    if_less,
     larger,
+    less_bits,
     load,
     load_many,
     lowest_bit,
+    prefetch,
     present_bits,
+    spread,
     store,
     total,
 )
 
 EPSILON = 1e-4  # under the mean square that a convolution is divided by
-ROWS = 48  # their hidden values stay in the fastest cache
+ROWS = 24  # their hidden values stay in the fastest cache
+# The processor fetches nothing by itself while it multiplies. Most of a voxel's neighbours lie within FAR_AHEAD rows.
+AHEAD, FAR_AHEAD = 2 * ROWS, 512
 PANELS = (3, 2, 1) if HAS_WIDE_REGISTERS else (1,)  # vectors of outputs, of which six rows fit the registers
 
 
@@ -56,11 +65,12 @@ def pack_linear(weight: np.ndarray, bias: np.ndarray, bfloat16: bool) -> Linear:
     return Linear(weights, pad_columns(bias[None]))
 
 
-def dense(x: np.ndarray, first: Linear, second: Linear | None = None) -> np.ndarray:
-    """One layer, or two with a ReLU between them."""
+def dense(tables: tuple[np.ndarray, ...], first: Linear, second: Linear | None = None) -> np.ndarray:
+    """One layer, or two with a ReLU between them, on the tables side by side."""
     last = second or first
-    out = aligned_zeros(len(x), last.bias.size)
-    _dense(x, *first, *last, second is not None, out, *_work_space(x, first, last))
+    out = aligned_empty(len(tables[0]), last.bias.size)
+    work = _work_space(first, last, columns=sum(table.shape[1] for table in tables))
+    _dense(tables, *first, *last, second is not None, out, *work)
     return out
 
 
@@ -71,28 +81,54 @@ def residual_block(
     channels: int,
     expand: Linear,
     reduce: Linear,
-    out: np.ndarray,
-) -> None:
-    """out = x + MLP(normalised depthwise convolution). `taps` has a row for each neighbour, and then the bias."""
-    vectors = (0,) * (x.shape[1] // LANES)
-    _block(x, neighbours, taps, channels, *expand, *reduce, out, *_work_space(x, expand, reduce), vectors)
+    then: Linear | None = None,
+) -> np.ndarray:
+    """x + MLP(normalised depthwise convolution), or the layer `then` of that.
+
+    `taps` has a row for each neighbour, and then the bias.
+    """
+    last = then or reduce
+    out, vectors = aligned_empty(len(x), last.bias.size), (0,) * (x.shape[1] // LANES)
+    work = _work_space(expand, reduce, last)
+    _block(x, neighbours, taps, channels, *expand, *reduce, *last, then is not None, out, *work, vectors)
+    return out
 
 
-def _work_space(x: np.ndarray, first: Linear, second: Linear) -> tuple[np.ndarray, np.ndarray]:
+def pooled(x: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    """The greatest value among each parent's children. `parent` rises by steps of one."""
+    out = aligned_empty(parent[-1] + 1, x.shape[1])
+    _pool(x, parent, out)
+    return out
+
+
+def _work_space(*layers: Linear, columns: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """A layer's inputs, in the weights' number type, and its sums. An odd stride spreads the rows over the cache."""
-    columns = max(x.shape[1], first.bias.size, second.bias.size) | LANES
-    return aligned_zeros(ROWS, columns, first.weights.dtype), aligned_zeros(ROWS, columns)
+    columns = max(columns, *(layer.bias.size for layer in layers)) | LANES
+    return aligned_zeros(ROWS, columns, layers[0].weights.dtype), aligned_zeros(ROWS, columns)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def most_probable(logits: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's best class among its first `classes` columns, of which there are at most LANES, and its softmax."""
+    best, probability = np.empty(len(logits), np.uint8), np.empty(len(logits), np.float32)
+    lowered = np.zeros((1, LANES), np.float32)
+    for column in range(classes, LANES):
+        lowered[0, column] = 1e30
+    for i in range(len(logits)):
+        row = load(logits, i, 0) - load(lowered, 0, 0)
+        top = spread(greatest(row))
+        best[i] = lowest_bit(~np.int64(less_bits(row, top)))
+        probability[i] = 1 / total(exp(row - top))
+    return best, probability
 
 
 @njit(cache=True, nogil=True)
-def pool_into(x: np.ndarray, parent: np.ndarray, out: np.ndarray, start: int) -> None:
-    """The greatest value among each parent's children, from the column `start` on. `parent` never falls."""
+def _pool(x: np.ndarray, parent: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(x)):
-        first = i == 0 or parent[i] != parent[i - 1]
-        lowered = np.float32(np.inf if first else 0.0)  # without a branch to mispredict
+        is_first = np.float32((i == 0) | (parent[i] != parent[max(i - 1, 0)]))  # without a branch to mispredict
         for c in range(0, x.shape[1], LANES):
-            before = load(out, parent[i], start + c) - lowered
-            store(out, parent[i], start + c, larger(load(x, i, c), before))
+            own = load(x, i, c)
+            store(out, parent[i], c, if_less(0.0, is_first, own, larger(own, load(out, parent[i], c))))
 
 
 @njit(cache=True, nogil=True)
@@ -104,7 +140,7 @@ def add_parents(x: np.ndarray, parent: np.ndarray, coarse: np.ndarray) -> None:
 
 @njit(cache=True, nogil=True)
 def _dense(
-    x: np.ndarray,
+    tables: tuple,
     first: np.ndarray,
     first_bias: np.ndarray,
     second: np.ndarray,
@@ -114,18 +150,19 @@ def _dense(
     inputs: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    for start in range(0, len(x), ROWS):
-        count = min(ROWS, len(x) - start)
-        for i in range(count):
-            for c in range(0, x.shape[1], LANES):
-                store(inputs, i, c, load(x, start + i, c))
+    for start in range(0, len(out), ROWS):
+        count, column = min(ROWS, len(out) - start), 0
+        for x in tables:
+            for i in range(count):
+                for c in range(0, x.shape[1], LANES):
+                    prefetch(x, start + i + AHEAD, c)
+                    store(inputs, i, column + c, load(x, start + i, c))
+            column += x.shape[1]
         _multiply(inputs, first, first_bias, sums)
         if has_second:
             _rectify(sums, first_bias.size, inputs)
             _multiply(inputs, second, second_bias, sums)
-        for i in range(count):
-            for c in range(0, out.shape[1], LANES):
-                store(out, start + i, c, load(sums, i, c))
+        _write(sums, out, start, count)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -138,6 +175,9 @@ def _block(
     expand_bias: np.ndarray,
     reduce: np.ndarray,
     reduce_bias: np.ndarray,
+    then: np.ndarray,
+    then_bias: np.ndarray,
+    has_then: bool,
     out: np.ndarray,
     inputs: np.ndarray,
     sums: np.ndarray,
@@ -147,6 +187,10 @@ def _block(
     for start in range(0, len(x), ROWS):
         count = min(ROWS, len(x) - start)
         for i in range(count):
+            for vector in range(len(row)):
+                prefetch(x, start + i + FAR_AHEAD, vector * LANES)
+            prefetch(neighbours, start + i + AHEAD, 0)
+            prefetch(neighbours, start + i + AHEAD, LANES)
             mixed, present = load_many(taps, 27, 0, row), present_bits(neighbours, start + i)
             while present:
                 k = lowest_bit(present)
@@ -162,7 +206,22 @@ def _block(
         _rectify(sums, expand_bias.size, inputs)
         _multiply(inputs, reduce, reduce_bias, sums)
         for i in range(count):
-            store(out, start + i, 0, load_many(x, start + i, 0, row) + load_many(sums, i, 0, row))
+            changed = load_many(x, start + i, 0, row) + load_many(sums, i, 0, row)
+            if has_then:
+                store(inputs, i, 0, changed)
+            else:
+                store(sums, i, 0, changed)
+        if has_then:
+            _multiply(inputs, then, then_bias, sums)
+        _write(sums, out, start, count)
+
+
+@njit(cache=True, forceinline=True)
+def _write(sums: np.ndarray, out: np.ndarray, start: int, count: int) -> None:
+    for i in range(count):
+        for c in range(0, out.shape[1], LANES):
+            prefetch(out, start + i + AHEAD, c)
+            store(out, start + i, c, load(sums, i, c))
 
 
 @njit(cache=True, forceinline=True)

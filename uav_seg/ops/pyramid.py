@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from uav_seg.ops.lanes import load, store
+from uav_seg.ops.lanes import load, prefetch, store
 from uav_seg.ops.voxels import MOMENTS, POINTS, WEIGHT, Voxels
 
 OFFSETS = np.array(list(product((-1, 0, 1), repeat=3)))  # offset 26 - k is the opposite of offset k
@@ -38,7 +38,7 @@ def build_pyramid(voxels: Voxels, depth: int) -> tuple[list[Level], np.ndarray]:
     order = np.argsort(codes)
     # Large arrays come from NumPy, which asks for huge pages: they are several times cheaper to touch than Numba's.
     cells, moments = np.empty((len(order), 3), np.int64), np.empty((len(order), MOMENTS))
-    _shift(voxels.cells, voxels.moments, order, origin, cells, moments)
+    _shift(*map(np.ascontiguousarray, (voxels.cells, voxels.moments)), order, origin, cells, moments)
     return _levels(voxels.size_m, codes.take(order), cells, moments, depth), order
 
 
@@ -96,7 +96,10 @@ def _shift(
 ) -> None:
     """Moments about each cell's corner become moments about one origin, which can simply be added."""
     for i in range(len(order)):
-        j = np.uint64(order[i])
+        j, later = np.uint64(order[i]), order[min(i + 32, len(order) - 1)]
+        prefetch(given, later, 0)
+        prefetch(local, later, 0)
+        prefetch(local, later, MOMENTS - 1)
         moments[i, WEIGHT], moments[i, POINTS] = local[j, WEIGHT], local[j, POINTS]
         for a in range(3):
             cells[i, a] = _drawn_in(given[j, a] - origin[a])

@@ -8,12 +8,16 @@ from numba.extending import register_jitable
 
 from uav_seg.ops.lanes import (
     DOUBLES,
+    LANES,
+    aligned_empty,
     larger,
     load,
     load_column,
     lowest_bit,
+    prefetch,
     present_bits,
     smaller,
+    spread,
     sqrt,
     store,
     store_column,
@@ -29,6 +33,7 @@ SHAPE_FEATURES = (
     *("offset_x", "offset_y", "offset_z", "above_plane", "off_line"),
     *("own_x", "own_y", "own_z", "own_size", "own_height", "own_thickness", "own_off_line"),
 )
+SHAPE_COLUMNS = 32  # whole vectors
 VARIANCE_FLOOR = 2e-4  # in cells squared; gives a lone point or an exact plane a defined shape
 
 # Its numbers are vectors of voxels in a kernel, and tensors on a GPU. A symmetric matrix is xx, yy, zz, xy, xz, yz.
@@ -36,9 +41,9 @@ Symmetric = tuple[Any, Any, Any, Any, Any, Any]
 _helper = register_jitable(forceinline=True)
 
 
-def shape_features(level: Level, finest_size_m: float, out: np.ndarray | None = None) -> np.ndarray:
-    """(V, len(SHAPE_FEATURES)) float32, each of order one, or the first columns of `out`. Lengths are in cells."""
-    out = np.empty((len(level.cells), len(SHAPE_FEATURES)), np.float32) if out is None else out
+def shape_features(level: Level, finest_size_m: float) -> np.ndarray:
+    """(V, SHAPE_COLUMNS) float32: SHAPE_FEATURES, each of order one, and then zeros. Lengths are in cells."""
+    out = aligned_empty(len(level.cells), SHAPE_COLUMNS)
     _describe(level.cells, level.moments, level.neighbours, finest_size_m / level.size_m, out)
     return out
 
@@ -46,9 +51,16 @@ def shape_features(level: Level, finest_size_m: float, out: np.ndarray | None = 
 @njit(cache=True, nogil=True)
 def _describe(cells: np.ndarray, moments: np.ndarray, neighbours: np.ndarray, scale: float, out: np.ndarray) -> None:
     around, end = np.empty((DOUBLES, MOMENTS)), MOMENTS - DOUBLES  # two vectors, which overlap, cover a row
+    zeros = spread(0.0)
     for start in range(0, len(cells), DOUBLES):
         for lane in range(DOUBLES):
             i = min(start + lane, len(cells) - 1)
+            for column in (0, LANES):
+                prefetch(moments, i + 512, column // 2)  # most of a voxel's neighbours lie within so many rows
+                prefetch(neighbours, i + 64, column)
+                prefetch(out, i + 64, column)
+            prefetch(cells, i + 64, 0)
+            store(out, i, SHAPE_COLUMNS - LANES, zeros)
             left, right = load(moments, i, 0), load(moments, i, end)
             present = present_bits(neighbours, i) & ~(1 << 13)
             while present:
@@ -73,13 +85,13 @@ def _columns(m: np.ndarray, i: int) -> tuple:
 @_helper
 def shape_of(around: Any, moments: Any, cell: Any, scale: Any) -> tuple:
     """SHAPE_FEATURES, from the columns of the neighbourhood's moments, of the voxel's own and of its cell."""
-    centre, spread = _mean_and_covariance(around, scale)
+    centre, covariance = _mean_and_covariance(around, scale)
     own_centre, own = _mean_and_covariance(moments, scale)
-    large, middle, small = _eigenvalues(spread)
+    large, middle, small = _eigenvalues(covariance)
 
     # Smooth stand-ins for the outer products of the main direction and of the normal. Eigenvectors would jump about
     # where two eigenvalues meet.
-    line, normal = _unit_trace(spread), _unit_trace(_adjugate(spread))
+    line, normal = _unit_trace(covariance), _unit_trace(_adjugate(covariance))
     x, y, z = own_centre[0] - centre[0], own_centre[1] - centre[1], own_centre[2] - centre[2]
     offset = (x * x, y * y, z * z, x * y, x * z, y * z)
     own_size = own[0] + own[1] + own[2]

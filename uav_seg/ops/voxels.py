@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from uav_seg.ops.lanes import prefetch
+
 # Beyond this a coordinate is a driver's stand-in for "no value", and its cell would not fit an integer.
 FARTHEST_M = 1e12
 
 # Columns of a row of moments: a weight, that weight times x, y, z and xx, yy, zz, xy, xz, yz, and a count of points.
 WEIGHT, POINTS, MOMENTS = 0, 10, 11
+BATCH = 128  # points whose slots of the hash table are fetched from memory at once
 
 
 @dataclass(frozen=True)
@@ -62,39 +65,57 @@ def first_in_cell(xyz: np.ndarray, size_m: float) -> np.ndarray:
     return number_cells(xyz, size_m)[1]
 
 
-@njit(cache=True, nogil=True)
 def _number_cells(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Numbers cells in order of appearance with an open hash table."""
-    bits = 4
-    while 1 << bits < 2 * len(xyz):
-        bits += 1
-    table = np.full(1 << bits, -1, np.int32)
-    cells = np.empty((len(xyz), 3), np.int64)
-    first = np.empty(len(xyz), np.int64)
-    cell_of_point = np.full(len(xyz), -1, np.int32)
-    count = 0
-    for i in range(len(xyz)):
-        if not (abs(xyz[i, 0]) < FARTHEST_M and abs(xyz[i, 1]) < FARTHEST_M and abs(xyz[i, 2]) < FARTHEST_M):
-            continue
-        x = np.int64(np.floor(xyz[i, 0] / size))
-        y = np.int64(np.floor(xyz[i, 1] / size))
-        z = np.int64(np.floor(xyz[i, 2] / size))
-        mixed = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x14057B7EF767814F
-        slot = ((mixed ^ (mixed >> 29)) * 0x369DEA0F31A53F85 >> (64 - bits)) & (len(table) - 1)
-        cell = table[slot]
-        while cell >= 0 and (cells[cell, 0] != x or cells[cell, 1] != y or cells[cell, 2] != z):
-            slot = (slot + 1) & (len(table) - 1)
-            cell = table[slot]
-        if cell < 0:
-            cell = table[slot] = count
-            cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z
-            first[cell] = i
-            count += 1
-        cell_of_point[i] = cell
+    """Each point's cell, and each cell's first point and coordinates."""
+    bits = max(2 * len(xyz) - 1, 15).bit_length()
+    # From NumPy, which asks for huge pages: they are several times cheaper to touch than Numba's.
+    table, cell_of_point = np.full((1 << bits, 1), -1, np.int32), np.empty(len(xyz), np.int32)
+    first, cells = np.empty(len(xyz), np.int64), np.empty((len(xyz), 3), np.int64)
+    count = _hash_cells(xyz, size, bits, table, cell_of_point, first, cells)
     return cell_of_point, first[:count], cells[:count]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
+def _hash_cells(
+    xyz: np.ndarray,
+    size: float,
+    bits: int,
+    table: np.ndarray,
+    cell_of_point: np.ndarray,
+    first: np.ndarray,
+    cells: np.ndarray,
+) -> int:
+    """Numbers cells in order of appearance with an open hash table, and counts them."""
+    batch, count, last_slot = np.empty((BATCH, 4), np.int64), 0, np.uint64(len(table) - 1)
+    for start in range(0, len(xyz), BATCH):
+        points = xyz[start : start + BATCH]
+        for i in range(len(points)):
+            batch[i, 3] = -1
+            if abs(points[i, 0]) < FARTHEST_M and abs(points[i, 1]) < FARTHEST_M and abs(points[i, 2]) < FARTHEST_M:
+                x = batch[i, 0] = np.int64(np.floor(points[i, 0] / size))
+                y = batch[i, 1] = np.int64(np.floor(points[i, 1] / size))
+                z = batch[i, 2] = np.int64(np.floor(points[i, 2] / size))
+                mixed = x * 0x2545F4914F6CDD1D + y * 0x5851F42D4C957F2D + z * 0x14057B7EF767814F
+                batch[i, 3] = ((mixed ^ (mixed >> 29)) * 0x369DEA0F31A53F85 >> (64 - bits)) & (len(table) - 1)
+                prefetch(table, batch[i, 3], 0)
+        for i in range(len(points)):
+            cell = -1
+            if batch[i, 3] >= 0:
+                x, y, z, slot = batch[i, 0], batch[i, 1], batch[i, 2], np.uint64(batch[i, 3])
+                cell = table[slot, 0]
+                while cell >= 0 and (cells[cell, 0] != x or cells[cell, 1] != y or cells[cell, 2] != z):
+                    slot = (slot + np.uint64(1)) & last_slot
+                    cell = table[slot, 0]
+                if cell < 0:
+                    cell = table[slot, 0] = count
+                    cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z
+                    first[cell] = start + i
+                    count += 1
+            cell_of_point[start + i] = cell
+    return count
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _mean_moments(xyz: np.ndarray, size: float, voxel_of_point: np.ndarray, cells: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(cells), MOMENTS))
     for i in range(len(xyz)):

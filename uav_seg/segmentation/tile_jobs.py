@@ -104,7 +104,9 @@ class TileJobs:
             if sum(each.shape[1] for each in tally[1:]) > max(MOST_UNMERGED, tally[0].shape[1]):
                 tally = [add_squares(tally)]
         self.corners = np.reshape(corners, (-1, 2, 2))
-        self.batches = list(in_batches(cut_boxes(add_squares(tally), tile_voxels), lambda box: box.voxels))
+        # The largest go first, so that the cores run out of work together.
+        boxes = sorted(cut_boxes(add_squares(tally), tile_voxels), key=lambda box: -box.voxels)
+        self.batches = list(in_batches(boxes, lambda box: box.voxels))
 
     def run(self, model: Model, executor: Executor, ahead: int, progress: Callable[[int, int], None]) -> None:
         """Labels the tiles that an earlier run did not."""
