@@ -1,19 +1,21 @@
 """uav-seg segment"""
 
-import atexit
-import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from uav_seg.cli.console import CLOUD_HELP, CrsOption, DeviceOption, JsonFlag, ModelOption, progress, report
-
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the jobs, as in tcp://127.0.0.1:8786."),
-]
+from uav_seg.cli.console import (
+    CLOUD_HELP,
+    CrsOption,
+    DeviceOption,
+    JsonFlag,
+    ModelOption,
+    SchedulerOption,
+    progress,
+    report,
+)
 
 
 def segment(
@@ -40,12 +42,11 @@ def segment(
       uav-seg segment tiles/ labelled/ --crs EPSG:28992
     """
     from uav_seg import api
-    from uav_seg.executors import cluster, reuse_freed_memory
+    from uav_seg.executors import cluster
 
-    reuse_freed_memory()
-    atexit.register(gc.freeze)  # or Python spends 0.3 s on taking Numba apart as it ends
     with cluster(scheduler) as executor, progress("Reading") as update:
         done = api.segment_survey(source, out, model=model, device=device, crs=crs, executor=executor, progress=update)
     summary = asdict(done) | {"seconds": round(done.seconds, 3), "out": out}
     rows = [f"  {name:<17}{count:>14,}" for name, count in (done.counts | done.fine_counts).items()]
-    report(summary, as_json, "\n".join([f"Labelled {done.points:,} points in {done.seconds:.1f} s: {out}", *rows]))
+    head = f"Labelled {done.points:,} point{'s' * (done.points != 1)} in {done.seconds:.1f} s: {out}"
+    report(summary, as_json, "\n".join([head, *rows]))

@@ -9,6 +9,7 @@ import numpy as np
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
+from uav_seg.io.las_systems import name_system
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def as_las(cloud: Cloud) -> laspy.LasData:
     header = laspy.LasHeader(version="1.4", point_format=7 if has_colour else 6)
     header.offsets, header.scales = _offsets_and_scales(coordinates, cloud.frame)
     if cloud.frame.crs is not None:
-        header.add_crs(cloud.frame.crs)
+        name_system(header, cloud.frame.crs)
     elif not cloud.frame.in_metres:
         raise InputError("LAS can record a unit other than metres only in a coordinate system; give it with --crs")
     standard = {dimension.name: dimension for dimension in list(header.point_format.standard_dimensions)[3:]}

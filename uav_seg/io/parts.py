@@ -23,7 +23,7 @@ Member = Path | Cloud  # of a survey
 
 @dataclass(frozen=True)
 class Part:
-    records: np.ndarray  # (N,) with the fields X, Y and Z; of a LAS file, its whole records
+    records: np.ndarray  # (N,) with the fields X, Y and Z; of a LAS file, what `las.rewrite` needs of it
     scales: Sequence[float] = (1.0, 1.0, 1.0)
     offsets: Sequence[float] = (0.0, 0.0, 0.0)
     classification: np.ndarray | None = None  # (N,) uint8
@@ -79,13 +79,12 @@ def read_parts(member: Member, crs: str | None, classified: bool) -> Iterator[tu
         return
     with reading(member) as las:
         header, frame = las.read_header(member), None
-        for number, records in enumerate(las.read_records(member, PART_POINTS)):
-            part = Part(records, header.scales.tolist(), header.offsets.tolist())
+        for number, (records, codes) in enumerate(las.read_brief(member, header, PART_POINTS, classified)):
+            part = Part(records, header.scales.tolist(), header.offsets.tolist(), codes)
             if frame is None:
                 sample = replace(part, records=records[:: len(records) // FRAME_SAMPLE + 1])
                 frame = framed(Cloud(sample.coordinates(), header=header), crs, las).frame
-            codes = las.classification(header, records) if classified else None
-            yield frame, number * PART_POINTS / header.point_count, replace(part, classification=codes)
+            yield frame, number * PART_POINTS / header.point_count, part
 
 
 def write_parts(
@@ -96,7 +95,7 @@ def write_parts(
         with reading(source) as las:
             header = las.read_header(source)
         with writing(path) as (las, temporary):
-            las.rewrite(temporary, header, crs, names, ((part.records, fields) for part, fields in parts))
+            las.rewrite(temporary, source, header, crs, names, ((part.records, fields) for part, fields in parts))
     else:
         write_cloud(path, with_fields(_whole(source, crs), [fields for _, fields in parts]))
 

@@ -38,11 +38,9 @@ class Scratch:
     worth_keeping: bool = False  # if the job is stopped
 
     def save(self, part: Stored, **arrays: np.ndarray) -> None:
-        try:
+        with _writing(self.folder):
             for name, array in arrays.items():
                 np.save(self._path(part, name), array)
-        except OSError as error:
-            raise InputError(f"{self.folder}: cannot hold the working copy; is the disk full?") from error
 
     def load(self, part: Stored, name: str, mode: Literal["r", "r+"] = "r") -> np.ndarray:
         """Mapped, so only the rows that are used are read. With "r+", changes go to the disk."""
@@ -56,7 +54,7 @@ class Scratch:
             path.write_text(json.dumps([asdict(part) for part in parts]))
 
     def parts_of(self, file: int) -> list[Stored]:
-        """None, until the whole file has been read."""
+        """Empty until the whole file has been read."""
         path = self.folder / f"{file}.json"
         return [Stored(**part) for part in json.loads(path.read_text())] if path.exists() else []
 
@@ -74,13 +72,14 @@ def open_scratch(folder: Path | None, job: Mapping[str, Any]) -> Iterator[Scratc
     stamp, text = folder / STAMP, json.dumps({"version": FORMAT_VERSION, **job}).encode()
     if folder.exists() and not stamp.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: is in the way of the working copy; move it")
-    made = [parent for parent in folder.absolute().parents if not parent.exists()]
+    made = [each for each in (folder, *folder.absolute().parents) if not each.exists()]
     scratch = Scratch(folder, stamp.exists() and stamp.read_bytes() == text)
     try:
         if not scratch.worth_keeping:
             _remove(folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            stamp.write_bytes(text)
+            with _writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                stamp.write_bytes(text)
         yield scratch
         scratch.worth_keeping = False
     except InputError:
@@ -89,9 +88,17 @@ def open_scratch(folder: Path | None, job: Mapping[str, Any]) -> Iterator[Scratc
     finally:
         if not scratch.worth_keeping:
             _remove(folder)
-            for parent in made:
+            for each in made:
                 with suppress(OSError):
-                    parent.rmdir()
+                    each.rmdir()
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # NumPy's has no cause
+        raise InputError(f"{folder}: cannot hold the working copy: {error.strerror or 'is the disk full?'}") from error
 
 
 def _remove(folder: Path) -> None:

@@ -1,0 +1,156 @@
+"""LAS and LAZ, streamed: laspy and its compressor are the reference."""
+
+import struct
+from dataclasses import replace
+
+import laspy
+import numpy as np
+import pytest
+from laspy.vlrs.vlrlist import VLRList
+from pyproj import CRS
+
+from uav_seg.errors import InputError
+from uav_seg.io import parts
+from uav_seg.io.clouds import read_cloud, write_cloud
+from uav_seg.io.summary import summarise
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(parts, "PART_POINTS", 30_000)  # their ends are not those of the chunks, of 50,000
+
+
+def random_las(count, point_format, seed=0):
+    """Every field is random, and there are extra bytes and, from LAS 1.4 on, extended records."""
+    rng = np.random.default_rng(seed)
+    header = laspy.LasHeader(point_format=point_format)
+    header.add_extra_dim(laspy.ExtraBytesParams("width", "2u2"))
+    header.vlrs.append(laspy.VLR("surveyor", 7, "a note", b"flown in May"))
+    las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(count, header=header))
+    for name in las.points.array.dtype.names:
+        # With several scanner channels, the compressor itself changes waveform fields.
+        if not name.startswith(("wavepacket", "return_point", "x_t", "y_t", "z_t")):
+            las.points.array[name] = rng.integers(0, 256, las.points.array[name].shape)
+    if point_format > 5:
+        las.evlrs = VLRList([laspy.VLR("surveyor", 8, "", b"long" * 9), laspy.VLR("LASF_Spec", 65535, "", b"waves")])
+    return las
+
+
+def reclassify(source, out, codes, crs=None):
+    def changes():
+        start = 0
+        for _, _, part in parts.read_parts(source, crs, False):
+            yield part, {"classification": codes[start : start + len(part.records)]}
+            start += len(part.records)
+
+    parts.write_parts(out, source, crs, ["classification"], changes())
+
+
+def patch(path, at, form, value):
+    data = bytearray(path.read_bytes())
+    struct.pack_into(form, data, at, value)
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("suffixes", [(".laz", ".laz"), (".laz", ".las"), (".las", ".LAZ")])
+@pytest.mark.parametrize("point_format", range(11))
+def test_every_point_format_keeps_all_but_its_classes(tmp_path, point_format, suffixes):
+    las, (source, out) = random_las(300, point_format), (tmp_path / f"{n}{end}" for n, end in enumerate(suffixes))
+    las.write(source)
+    codes = np.random.default_rng(1).integers(0, 32, 300, np.uint8)
+    reclassify(source, out, codes)
+    las.classification, written = codes, laspy.read(out)
+    assert written.points.array.tobytes() == las.points.array.tobytes()
+    assert written.header.are_points_compressed == (out.suffix != ".las")
+    assert written.vlrs.get_by_id("surveyor")[0].record_data == b"flown in May"
+    if point_format > 5:
+        waveforms = written.header.start_of_waveform_data_packet_record
+        assert written.evlrs[0].record_data == b"long" * 9
+        assert out.read_bytes()[waveforms + 60 :] == b"waves"
+
+
+@pytest.mark.parametrize(
+    ("count", "choices"),
+    [(1, [5]), (2, [1, 255]), (50_000, [2]), (50_001, range(256)), (110_000, [2] * 40 + [5, 14, 255])],
+)
+def test_new_classes_are_compressed_as_the_compressor_would(tmp_path, count, choices):
+    las = random_las(count, 6, count)
+    las.evlrs = VLRList()
+    if count > 100_000:  # one context, whose counts grow until they are halved
+        las.scanner_channel[:], las.return_number[:], las.number_of_returns[:] = 0, 1, 1
+    las.write(tmp_path / "in.laz")
+    las.classification = codes = np.random.default_rng(0).choice(np.array(choices, np.uint8), count)
+    las.write(tmp_path / "expected.laz")
+    reclassify(tmp_path / "in.laz", tmp_path / "out.laz", codes)
+    assert (tmp_path / "out.laz").read_bytes() == (tmp_path / "expected.laz").read_bytes()
+
+
+def test_laz_that_was_written_as_a_stream(tmp_path):
+    las = random_las(500, 7)
+    las.evlrs = VLRList()
+    las.write(source := tmp_path / "in.laz")
+    data, start = source.read_bytes(), laspy.read(source).header.offset_to_point_data
+    source.write_bytes(data + data[start : start + 8])
+    patch(source, start, "<q", -1)
+    reclassify(source, tmp_path / "out.laz", codes := np.arange(500).astype(np.uint8), "EPSG:28992")
+    las.classification, written = codes, laspy.read(tmp_path / "out.laz")
+    assert written.points.array.tobytes() == las.points.array.tobytes()
+    assert written.vlrs.get("WktCoordinateSystemVlr")[0].string.startswith('PROJCS["Amersfoort')  # WKT 1
+
+
+@pytest.mark.parametrize(("name", "point_format"), [("a.las", 1), ("a.las", 6), ("a.laz", 1), ("a.laz", 6)])
+def test_a_false_count_of_points_is_refused(tmp_path, name, point_format):
+    las = random_las(1, point_format)
+    las.points = las.points[np.zeros(50_100, int)]
+    las.write(path := tmp_path / name)
+    # In LAZ of the old formats, nothing counts the last chunk's points.
+    for count in (0, 1000, 150_000, 2**32 - 1, *([] if (name, point_format) == ("a.laz", 1) else [50_099, 50_101])):
+        patch(path, *((247, "<Q") if point_format > 5 else (107, "<I")), count)
+        with pytest.raises(InputError, match=f"{name}: is (damaged|cut off)"):
+            parts.open_members([path], None)
+
+
+@pytest.mark.parametrize("name", ["a.las", "a.laz"])
+def test_padding_is_no_fault_and_a_cut_off_extended_record_is(tmp_path, name):
+    random_las(10, 1).write(path := tmp_path / name)
+    path.write_bytes(path.read_bytes() + bytes(512))
+    assert len(read_cloud(path)) == 10
+    random_las(10, 6).write(path)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(InputError, match="cut off"):
+        read_cloud(path)
+
+
+def test_a_false_size_of_a_layer_never_reaches_the_decompressor(tmp_path):
+    random_las(10, 6).write(path := tmp_path / "a.laz")
+    header = laspy.read(path).header
+    patch(path, header.offset_to_point_data + 8 + header.point_format.size + 4, "<I", 2**32 - 1)
+    with pytest.raises(InputError, match="chunks do not match"):
+        parts.open_members([path], None)
+
+
+def test_changes_to_a_cloud_from_las_are_written(tmp_path):
+    random_las(20, 3).write(tmp_path / "in.las")
+    cloud = read_cloud(tmp_path / "in.las")
+    for changed in (
+        replace(cloud, coordinates=cloud.coordinates + 5),
+        replace(cloud, fields={**cloud.fields, "intensity": np.arange(20)}),
+        replace(cloud, coordinates=cloud.coordinates[:3], fields={"intensity": cloud.fields["intensity"][:3]}),
+    ):
+        write_cloud(tmp_path / "out.las", changed)
+        written = read_cloud(tmp_path / "out.las")
+        np.testing.assert_allclose(written.coordinates, changed.coordinates, atol=1e-4)
+        assert all(np.array_equal(written.fields[name], values) for name, values in changed.fields.items())
+
+
+@pytest.mark.parametrize(("point_format", "crs"), [(3, "EPSG:2994"), (6, "EPSG:3857")])
+def test_a_streamed_summary_is_that_of_the_whole_cloud(tmp_path, monkeypatch, point_format, crs):
+    monkeypatch.setattr(parts, "PART_POINTS", 300)
+    las = random_las(1000, point_format)
+    las.header.add_crs(CRS(crs))
+    las.write(path := tmp_path / "a.laz")
+    summary, cloud = summarise(path), read_cloud(path)
+    assert summary["classification"] == dict(zip(*np.unique(cloud.classification, return_counts=True), strict=True))
+    assert (summary["points"], summary["fields"]) == (1000, list(cloud.fields))
+    np.testing.assert_allclose([summary["min"], summary["max"]], [las.xyz.min(0), las.xyz.max(0)])
+    np.testing.assert_allclose(summary["extent_m"], np.ptp(cloud.xyz, axis=0), atol=1e-3)
