@@ -26,13 +26,16 @@ class BuildWithFreshKernels(build_py):
     ends in a hash of them all, or a kernel would go on running the old code of what it calls in another file."""
 
     def run(self) -> None:
-        super().run()
         if getattr(self, "editable_mode", False):
-            return
-        sources = {path: path.read_bytes() for path in sorted(Path(file) for *_, file in self.find_all_modules())}
-        mark = hashlib.sha256(b"".join(sources.values())).hexdigest()
+            return super().run()
+        sources = {Path(self.build_lib, file): Path(file).read_bytes() for *_, file in sorted(self.find_all_modules())}
+        mark = f"\n# Build {hashlib.sha256(b''.join(sources.values())).hexdigest()}\n".encode()
+        for left_over in set(Path(self.build_lib, "uav_seg").rglob("*.py")) - set(sources):
+            left_over.unlink()
+        super().run()
         for path, source in sources.items():
-            Path(self.build_lib, path).write_bytes(source + f"\n# Build {mark}\n".encode())
+            if path.read_bytes() != source + mark:  # older Numba goes by the file's date, and colcon builds often
+                path.write_bytes(source + mark)
 
 
 setup(
@@ -59,7 +62,7 @@ setup(
     ],
     install_requires=[
         "jinja2>=3.0",
-        "laspy[lazrs]>=2.5",
+        "laspy[lazrs]>=2.6",
         "matplotlib>=3.6",
         "mcap>=1.2",
         "numba>=0.59",
@@ -73,8 +76,8 @@ setup(
         "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.11",
-        "torch>=2.2",
-        "typer>=0.16",
+        "torch>=2.4",
+        "typer>=0.18",
         "zstandard>=0.22",
     ],
     extras_require={**EXTRAS, "all": [requirement for extra in EXTRAS.values() for requirement in extra]},
