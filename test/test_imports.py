@@ -1,44 +1,104 @@
 """Imports point one way, and heavy libraries stay where they belong."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "uav_seg"
 LAYERS = [
-    "errors config cloud executors ops",
+    "errors kernel_cache config cloud executors ops",
     "io models segmentation mapping planning sensing bags autopilot picture survey_plans survey_refusals rescaled_grid",
     "pipeline api sim inspection training replay view",
     "ros cli __init__ __main__",
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts.split()}
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_bytes())
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imports():
-    """(the part of the package, its file, a module that the file imports)"""
-    for path in PACKAGE.rglob("*.py"):
-        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                yield from ((part, path.name, f"{node.module}.{name.name}".split(".")) for name in node.names)
-            elif isinstance(node, ast.Import):
-                yield from ((part, path.name, name.name.split(".")) for name in node.names)
+def first(name):
+    return name.partition(".")[0]
 
 
-IMPORTS = list(imports())
+def imported_by(statements):
+    """The modules of the package, and the libraries, that the statements import. Ruff forbids relative imports."""
+    names = set()
+    for node in statements:
+        if isinstance(node, ast.ImportFrom):
+            names |= {node.module, *(f"{node.module}.{name.name}" for name in node.names)}
+        elif isinstance(node, ast.Import):
+            names |= {name.name for name in node.names}
+    own = {name.removeprefix("uav_seg.") for name in names if first(name) == "uav_seg"}
+    modules = {module for name in own for module in (name, f"{first(name)}.__init__") if module in MODULES}
+    return modules, set(map(first, names)) - {"uav_seg"} - sys.stdlib_module_names
+
+
+ANYWHERE = {module: imported_by(ast.walk(tree)) for module, tree in MODULES.items()}
+AT_THE_TOP = {module: imported_by(tree.body) for module, tree in MODULES.items()}
+EDGES = [(module, used) for module, (own, _) in ANYWHERE.items() for used in own if first(used) != first(module)]
+
+
+def libraries_loaded_with(*prefixes):
+    """By importing every module whose name starts so, and what those import in turn."""
+    modules = [module for module in MODULES if module.startswith(prefixes)]
+    assert len(modules) >= len(prefixes)
+    for module in modules:
+        modules += AT_THE_TOP[module][0].difference(modules)
+    return set().union(*(AT_THE_TOP[module][1] for module in modules))
+
+
+def test_every_part_has_a_layer():
+    assert set(map(first, MODULES)) == set(LAYER_OF)
 
 
 def test_no_part_imports_a_layer_above_it():
-    own = [(part, file, module[1]) for part, file, module in IMPORTS if module[0] == "uav_seg" and module[1:]]
-    assert own and [edge for edge in own if LAYER_OF[edge[2]] > LAYER_OF[edge[0]]] == []
+    assert EDGES and [edge for edge in EDGES if LAYER_OF[first(edge[1])] > LAYER_OF[first(edge[0])]] == []
 
 
-@pytest.mark.parametrize(("library", "home"), [("rclpy", "ros"), ("open3d", "view"), ("typer", "cli")])
+@pytest.mark.parametrize(
+    ("stage", "barred"),
+    [
+        ("models", "segmentation mapping planning autopilot"),
+        ("segmentation", "mapping planning autopilot"),
+        ("mapping", "models segmentation planning autopilot"),
+        ("planning", "models segmentation autopilot"),
+        ("autopilot", "models segmentation"),
+        ("pipeline", "models segmentation sim replay"),
+    ],
+)
+def test_stages_point_along_the_pipeline_and_flight_needs_no_model(stage, barred):
+    assert [edge for edge in EDGES if first(edge[0]) == stage and first(edge[1]) in barred.split()] == []
+
+
+@pytest.mark.parametrize(("library", "home"), [("rclpy", "ros"), ("open3d", "view"), ("typer", "cli"), ("rich", "cli")])
 def test_a_library_has_one_home(library, home):
-    assert {part for part, _, module in IMPORTS if module[0] == library} == {home}
+    assert {first(module) for module, (_, libraries) in ANYWHERE.items() if library in libraries} == {home}
 
 
 def test_the_safety_path_does_not_import_torch():
-    users = {part for part, _, module in IMPORTS if module[0] == "torch"}
-    assert "models" in users and not users & {"mapping", "planning", "pipeline", "autopilot"}
+    parts = ("mapping", "planning", "pipeline", "autopilot")
+    users = {first(module) for module, (_, libraries) in ANYWHERE.items() if "torch" in libraries}
+    assert "models" in users and users.isdisjoint(parts)
+    assert "torch" not in libraries_loaded_with(*parts, "ros.navigation_node", "ros.autopilot_node")
+
+
+def test_launch_files_need_nothing_from_pip():
+    """`ros2 launch` runs on the system's Python, which does not see the virtual environment."""
+    assert libraries_loaded_with("__init__", "ros.launching") <= {"ament_index_python", "launch", "launch_ros", "yaml"}
+
+
+def test_help_loads_no_heavy_library():
+    assert libraries_loaded_with("__init__", "cli.") <= {"typer", "rich", "yaml"}
+
+
+def test_planning_with_no_model_does_not_import_torch(tmp_path):
+    (tmp_path / "floor.xyz").write_text("".join(f"{x} {y} 0\n" for x in range(20) for y in range(20)))
+    code = "import sys; from uav_seg.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
+    query = ["--start", "4", "10", "5", "--goal", "15", "10", "5", "--out", tmp_path / "trajectory.csv"]
+    command = [sys.executable, "-c", code, "plan", tmp_path / "floor.xyz", "--model", "none", *query]
+    assert subprocess.run(command).returncode == 0
