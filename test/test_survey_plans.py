@@ -128,9 +128,12 @@ def test_jobs_past_the_limits_are_refused_or_coarsened(monkeypatch):
     with pytest.raises(InputError, match="limit is 400 km"):
         SurveyMap(np.linspace((0, 0, 0), (5e6, 5e6, 5e6), 6000), None, Config())
     points = np.random.default_rng(0).uniform(0, 3, (20_000, 3))
-    for voxel, cause in ((1e-320, "cells"), (0.01, "writes")):
+    for voxel, cause in ((0.001, "cells"), (0.01, "writes")):
         with pytest.raises(InputError, match=cause):
             SurveyMap(points, None, Config(map={"voxel_m": voxel}))
+    slow = {"limits": {"speed_m_s": 0.1}, "planner": {"bounds": (-1e308,) * 3 + (1e308,) * 3}}
+    with pytest.raises(InputError, match="limit is 6 h"):
+        uav_seg.plan(points[:1], (9, 0, 0), (9000, 0, 0), model="none", config=slow)
     monkeypatch.setattr(survey_field, "MAX_WRITES", 1e6)
     assert SurveyMap(points, None, Config()).field.voxel > 0.3
 

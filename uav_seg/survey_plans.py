@@ -18,6 +18,7 @@ from uav_seg.survey_refusals import Referee
 
 SOLVED = "ok"
 MAX_HEADROOM_M = 1000.0  # one mistyped height must not coarsen the map for every other query
+_UNBOUNDED_M = 1e13  # past any cloud, and small enough to be squared
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def in_metres(config: Config, frame: Frame) -> Config:
     box = frame.box_to_metres(config.planner.bounds)
     if not (np.isfinite(box).all() and (box[0] < box[1]).all()):
         raise InputError("the bounds must be X0 Y0 Z0 X1 Y1 Z1 in the cloud's coordinates, the low corner first")
+    box = box.clip(-_UNBOUNDED_M, _UNBOUNDED_M)
     return config.model_copy(update={"planner": config.planner.model_copy(update={"bounds": tuple(box.ravel())})})
 
 
@@ -68,9 +70,9 @@ def answer_queries(
     """`queries` is (N, 2, 3) in the cloud's coordinates; `config` is in metres."""
     ends = cloud.frame.to_metres(queries)
     progress(0, 1, "Mapping")
-    xyz = cloud.xyz
-    if not cloud.finite.all():
-        xyz, labels = xyz[cloud.finite], None if labels is None else labels[cloud.finite]
+    xyz, finite = cloud.xyz, cloud.finite
+    if not finite.all():
+        xyz, labels = xyz[finite], None if labels is None else labels[finite]
     keep = ends[ends[..., 2] < xyz[:, 2].max() + MAX_HEADROOM_M]
     survey = SurveyMap(xyz, labels, config, cloud.point_size_m, keep)
     bounds = np.reshape(config.planner.bounds, (2, 3)) if config.planner.bounds else survey.bounds

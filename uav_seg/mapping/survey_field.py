@@ -10,8 +10,8 @@ from uav_seg.mapping.distance_field import CAP_CELLS, DistanceField, add_obstacl
 from uav_seg.mapping.obstacles import Obstacles
 
 FINE_CELLS = 8_000_000
-MAX_CELLS = 600_000_000  # a byte each, and only where something is near
-MAX_WRITES = 100_000_000_000  # to cells, by all the boxes together; it takes about half a minute
+MAX_CELLS = 600_000_000  # a byte each
+MAX_WRITES = 100_000_000_000  # to cells, by all the boxes together; it takes tens of seconds
 _FINEST_M = 1e-3
 _RIM_IN_FIELD_M = 300.0  # so that one absurd goal does not coarsen the grid; higher up only the check sees the rim
 
@@ -35,7 +35,7 @@ class Grids:
             voxel = max(voxel, _FINEST_M)
             if self.point_size_m > voxel:
                 voxel = self.point_size_m / np.ceil(self.point_size_m / voxel - 1e-6)
-        while not (cells := self._cells(voxel)) <= MAX_CELLS:
+        while (cells := self._cells(voxel)) > MAX_CELLS:
             voxel = self._coarser(voxel, f"makes {cells:.3g} cells, and the limit is {MAX_CELLS:.3g}")
         return voxel
 
@@ -55,8 +55,7 @@ class Grids:
         return voxel * (2 if 2 * voxel <= self.point_size_m else 1.25)
 
     def _cells(self, voxel: float) -> float:
-        with np.errstate(all="ignore"):  # an absurd voxel gives infinity or NaN, and is refused for it
-            return float(self._grid(voxel)[1].prod())
+        return float(self._grid(voxel)[1].prod())
 
     def _writes(self, obstacles: Obstacles, voxel: float) -> float:
         (origin, shape), reach = self._grid(voxel), obstacles.margin[:, None] + CAP_CELLS * voxel

@@ -21,6 +21,7 @@ from uav_seg.planning.trajectory import State, Trajectory
 
 CAUTIONS = (1.0, 4.0, 16.0)
 MAX_ROUTE_CELLS = 100_000
+MAX_FLIGHT_H = 6.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def plan(map: Map, start: np.ndarray, goal: np.ndarray, config: Config, bounds: 
     inset = np.minimum(0.05, (bounds[1] - bounds[0]) / 4)  # room for the leader's overshoot at corners
     space = make_space(field, bounds + np.array([inset, -inset]), comfort=max(0.6 * field.voxel, 0.15))
     refuse_outside(start, goal, bounds)
-    _refuse_bad_ends(map, start, goal, config.margins.clearance_m)
+    _refuse_too_long(goal - start, field.voxel, config.limits)
+    _refuse_occupied(map, start, goal, config.margins.clearance_m)
 
     (departure, slack), (arrival, _) = escape(map, space, start), escape(map, space, goal)
     if slack < 0:
@@ -80,13 +82,21 @@ def refuse_outside(
             raise PlanningError(failure, f"the {name} is outside the bounds, {low} to {high}")
 
 
-def _refuse_bad_ends(map: Map, start: np.ndarray, goal: np.ndarray, clearance_m: float) -> None:
-    voxel = map.field.voxel
-    if np.linalg.norm(goal - start) > MAX_ROUTE_CELLS * voxel:
+def _refuse_too_long(leg: np.ndarray, voxel: float, limits: Limits) -> None:
+    if (length := float(np.linalg.norm(leg))) > MAX_ROUTE_CELLS * voxel:
         raise InputError(
             f"the goal is over {MAX_ROUTE_CELLS * voxel:,.0f} m from the start, the limit at {voxel:g} m cells"
         )
-    near, sunk = map.obstacles_near(start, start), min(voxel, clearance_m)  # a box may stand over rough ground
+    least_s = max(length / limits.speed_m_s, leg[2] / limits.climb_m_s, -leg[2] / limits.descent_m_s)
+    if least_s > 3600 * MAX_FLIGHT_H:
+        raise InputError(
+            f"at these speeds the flight takes {least_s / 3600:,.1f} h, and the limit is {MAX_FLIGHT_H:g} h"
+        )
+
+
+def _refuse_occupied(map: Map, start: np.ndarray, goal: np.ndarray, clearance_m: float) -> None:
+    near = map.obstacles_near(start, start)
+    sunk = min(map.field.voxel, clearance_m)  # a box may stand this far over rough ground
     if ((near.low <= start) & (start <= near.high - (0, 0, sunk))).all(axis=1).any():
         raise PlanningError(Failure.START_OCCUPIED, "the start is inside an obstacle")
     if (slack := exact_slack(map, goal, 0.0)) < START_TOLERANCE_M:
