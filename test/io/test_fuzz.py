@@ -53,7 +53,7 @@ def damaged(content, rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [*TEXTS, *(f"ours.{suffix}" for suffix in "las pcd ply npy npz xyz".split())])
+@pytest.mark.parametrize("name", [*TEXTS, *(f"ours.{suffix}" for suffix in ["las", "pcd", "ply", "npy", "npz", "xyz"])])
 def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path, name):
     path, rng = tmp_path / name, random.Random(0)
     if name in TEXTS:

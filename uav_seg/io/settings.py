@@ -1,6 +1,7 @@
 """YAML files of settings, checked against a pydantic model."""
 
 import logging
+import math
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -20,6 +21,12 @@ Location = tuple[int | str, ...]  # of a key, through its groups
 
 FORMAT_VERSION = 1
 MAX_CHARACTERS = 5_000_000  # YAML is slow to read, and a longer file is some other file
+PLAIN_WORDS = {  # where pydantic would speak of Python's types
+    **dict.fromkeys(["tuple_type", "list_type"], "should be a list, as in [1, 2]"),
+    **dict.fromkeys(["model_type", "dict_type"], "should be a group of `key: value` lines"),
+    **dict.fromkeys(["float_type", "float_parsing"], "should be a number, with a decimal point and no unit"),
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "should be a whole number"),
+}
 
 
 def read_settings(path: str | Path, model: type[Model]) -> Model:
@@ -65,9 +72,10 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            name = str(self.construct_object(key)) if key.tag.endswith(":int") else str(key.value)  # 02 is 2
+            if name in seen:
                 raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
+            seen.add(name)
         return super().construct_mapping(node, deep)
 
 
@@ -82,14 +90,18 @@ _Loader.add_constructor("tag:yaml.org,2002:bool", _plain_scalar)
 
 
 def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
-    key = " ".join(".".join(map(str, problem["loc"])).split())[:120]
+    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")[:120]
     if problem["type"] == "extra_forbidden":
         return f"unknown key '{key}'; the nearest valid one is '{_nearest_key(problem['loc'], model)}'"
+    if problem["type"] == "missing" and isinstance(problem["loc"][-1], int):
+        return f"'{key.rpartition('.')[0]}' has too few values"
     if problem["type"] == "missing":
         return f"'{key}' is missing"
     if problem["input"] is None:
         return f"'{key}' has no value"
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    message = PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if isinstance(problem["input"], float) and math.isnan(problem["input"]):
+        message = "should be a number"
     given = f", but is {problem['input']!r:.60}" if isinstance(problem["input"], (str, int, float)) else ""
     return f"{key}: {message}{given}" if key else message
 
