@@ -232,6 +232,14 @@ def test_points_past_the_count_in_the_header_are_not_dropped_in_silence(tmp_path
         read_cloud(path)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".npy"])
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch, suffix):
+    write_cloud(tmp_path / f"a{suffix}", survey())
+    monkeypatch.setattr("uav_seg.io.limits.MAX_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit is"):
+        read_cloud(tmp_path / f"a{suffix}")
+
+
 def test_a_pts_file_must_hold_the_points_that_it_counts(tmp_path):
     (tmp_path / "a.pts").write_text("3\r\n1 2 3 9\r\n4 5 6 9\r\n")
     with pytest.raises(InputError, match="promises 3 points and it holds 2"):
@@ -243,6 +251,12 @@ def test_ply_points_under_another_name_and_after_another_element(tmp_path):
     header += "".join(f"property float {axis}\n" for axis in "xyz")
     (tmp_path / "a.ply").write_text(header + "end_header\n35\n1 2 3\n\n4 5 6\n")
     assert read_cloud(tmp_path / "a.ply").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_metres_that_are_called_degrees_are_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).uniform(0, 60, (50, 3)))
+    with pytest.raises(InputError, match="not a survey's degrees"):
+        read_cloud(tmp_path / "a.npy", "EPSG:4326")
 
 
 def test_a_system_of_heights_alone_is_refused(tmp_path):

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-from _thread import interrupt_main
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def _stop_again_if_lost(unraisable: Any) -> None:
     if unraisable.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(unraisable)
         return
-    retry = threading.Timer(RETRY_S, interrupt_main, [signal.SIGTERM])
+    retry = threading.Timer(RETRY_S, os.kill, [os.getpid(), signal.SIGTERM])
     retry.daemon = True
     retry.start()
 

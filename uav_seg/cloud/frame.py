@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # A map whose metres are further than this from true ones, as Web Mercator's are, would bend every margin.
 MAX_SCALE_ERROR = 0.005
+MAX_SPREAD_DEG = 3.0  # of latitude, from a cloud's middle to its median point: no survey is so large
 EARTH_SURFACE_M = (6.34e6, 6.40e6)  # from its centre
 
 
@@ -75,7 +76,8 @@ def has_position(coordinates: np.ndarray) -> np.ndarray:
 def frame_of(crs: "CRS", coordinates: np.ndarray, height_unit_m: float | None = None) -> Frame:
     """The frame of points in `crs`. Heights with no stated unit share that of x and y, or are metres beside degrees."""
     rows = np.flatnonzero(has_position(coordinates))
-    middle = np.median(coordinates[rows[:: len(rows) // 1000 + 1]], axis=0) if len(rows) else np.zeros(3)
+    sample = coordinates[rows[:: len(rows) // 1000 + 1]] if len(rows) else np.zeros((1, 3))
+    middle = np.median(sample, axis=0)
     if crs.is_vertical and len(crs.axis_info) == 1:
         raise InputError(f"{crs.name} is a system of heights alone; give that of x and y too, as in EPSG:2991+6360")
     across = crs.axis_info[0].unit_conversion_factor if not crs.is_geographic else 1.0
@@ -88,8 +90,9 @@ def frame_of(crs: "CRS", coordinates: np.ndarray, height_unit_m: float | None = 
     # Some writers call any grid geocentric, so the coordinates decide.
     if crs.is_geocentric and EARTH_SURFACE_M[0] < np.linalg.norm(middle) * across < EARTH_SURFACE_M[1]:
         raise InputError(f"its coordinates are Earth-centred ({crs.name}), so z is not up; project it first")
-    if crs.is_geographic and (abs(middle[0]) > 360 or abs(middle[1]) > 90):
-        raise InputError(f"its coordinates are not degrees, as {crs.name} says; give the right system with --crs")
+    spread = np.median(np.abs(sample[:, 1] - middle[1]))
+    if crs.is_geographic and (abs(middle[0]) > 360 or abs(middle[1]) > 90 or spread > MAX_SPREAD_DEG):
+        raise InputError(f"its coordinates are not a survey's degrees, as {crs.name} says; correct it with --crs")
     projection = _true_scale_projection(crs, middle) if crs.is_geographic or crs.is_projected else None
     return Frame((1.0, 1.0, up), crs, projection) if projection else Frame((across, across, up), crs)
 

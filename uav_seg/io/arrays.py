@@ -9,7 +9,7 @@ import numpy as np
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io import records
-from uav_seg.io.limits import check_nothing_follows
+from uav_seg.io.limits import check_file_size, check_nothing_follows
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ class PlainArray:
 
 
 def read(path: Path) -> Cloud:
+    check_file_size(path)
     with path.open("rb") as file:
         if file.read(2) not in (b"\x93N", b"PK"):
             raise InputError("is not a NumPy array file (pickles are never loaded)")

@@ -1,10 +1,12 @@
-"""Checks on what a cloud file's header claims, made before any memory is taken."""
+"""Checks on a cloud file's size, and on what its header claims."""
 
+from pathlib import Path
 from typing import BinaryIO
 
 from uav_seg.errors import InputError
 
 MAX_POINTS = 500_000_000
+MAX_FILE_BYTES = 20 * 10**9  # of text and NumPy files; about as many points
 MAX_COORDINATE = 1e12  # beyond it, float64 cannot hold a millimetre
 MAX_HEADER_BYTES = 1_000_000
 
@@ -12,6 +14,11 @@ MAX_HEADER_BYTES = 1_000_000
 def check_point_count(points: int) -> None:
     if not 0 <= points <= MAX_POINTS:
         raise InputError(f"claims {points:,} points, and the limit is {MAX_POINTS:,}; if true, cut it into tiles")
+
+
+def check_file_size(path: Path) -> None:
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is {size / 1e9:,.1f} GB, and the limit is {MAX_FILE_BYTES / 1e9:g}; save it as LAZ")
 
 
 def check_points_held(promised: int, held: int) -> None:
