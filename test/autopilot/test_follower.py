@@ -256,6 +256,14 @@ def test_a_trajectory_beyond_the_limits_is_refused(limit):
         Follower(Config(limits={limit: 2.0})).offer(dash(0.0))
 
 
+def test_one_absurd_velocity_starts_no_stop_at_that_speed():
+    follower = Follower(Config())
+    follower.add_reading(Reading(START, STILL, np.eye(3)), 100.0, 100.0)
+    follower.add_reading(Reading(START, 90 * EAST, np.eye(3)), 100.05, 100.05)
+    follower.add_mode(True, 100.05)
+    assert not follower.step(PoseBuffer(), 100.06).setpoint.velocity.any()
+
+
 def test_poses_from_the_future_are_on_another_clock():
     order = Drone(clock_error_s=0.35).dash(0.5)
     assert (order.phase, "another clock" in order.reason) == (Phase.READY, True)

@@ -10,6 +10,7 @@ from uav_seg.autopilot.alignment import IN_PLACE, Alignment, Placement, Reading
 from uav_seg.cloud.poses import PoseBuffer
 from uav_seg.config import Config
 from uav_seg.errors import InputError
+from uav_seg.planning.continuity import MAX_ACCELERATION_M_S2
 from uav_seg.planning.trajectory import STEP_S, State, Trajectory
 from uav_seg.sensing.locator import MAX_SPEED_M_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import MAX_COORDINATE_M
@@ -20,6 +21,7 @@ SETTLE_S = 1.0
 EARLY_S = 0.15  # nothing is measured in the future, so a stamp further ahead is on another clock
 JOIN_ERRORS, LOST_ERRORS = 2.0, 5.0  # times the tracking error; the planner starts again at 3
 JOIN_M_S = 1.5
+SPEED_STEP_M_S = 3.0
 OVER_LIMITS = 1.25  # the planner keeps the limits; this is against any other publisher, or a damaged message
 STILL = np.zeros(3)
 
@@ -70,6 +72,7 @@ class Follower:
         self._flight: Flight | None = None  # None while the pilot has the drone
         self._offered: Trajectory | None = None
         self._is_handed_over, self._mode_at = False, -math.inf
+        self._last_velocity = STILL, -math.inf  # by the autopilot, and when
         self._engaged_at = self._broken_at = -math.inf
 
     def add_mode(self, is_handed_over: bool, now: float) -> None:
@@ -83,6 +86,10 @@ class Follower:
             raise InputError("the autopilot has no valid estimate of its position and velocity")
         if STALE_POSE_S < now - stamp < OTHER_CLOCK_S:
             raise InputError(f"the autopilot's position is {now - stamp:.1f} s old: its link lags, or its clock is off")
+        (before, then), self._last_velocity = self._last_velocity, (reading.velocity, now)
+        gain = np.linalg.norm(reading.velocity) - np.linalg.norm(before)
+        if gain > SPEED_STEP_M_S + MAX_ACCELERATION_M_S2 * abs(now - then):
+            reading = replace(reading, velocity=before)  # until the next one agrees, as a stop would start at it
         reset = self.alignment.add_reading(reading, stamp if -EARLY_S < now - stamp <= STALE_POSE_S else now)
         if reset is not None and self._flight is not None:
             self._flight = replace(self._flight, placement=self._flight.placement.then(reset))

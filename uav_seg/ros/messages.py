@@ -33,7 +33,7 @@ def read_labels(message: PointCloud2, frame: str) -> tuple[np.ndarray, np.ndarra
     if frame_name(message.header.frame_id) != frame:
         raise InputError(f"labels must be in '{frame}', not '{message.header.frame_id}'")
     points = pointcloud2.decode(message)
-    xyz = on_earth(pointcloud2.positions(points).astype(np.float64))
+    xyz = on_earth(pointcloud2.positions(points)).astype(np.float64)
     labels, confidence = pointcloud2.column(points, "label"), pointcloud2.column(points, "confidence")
     if not (((confidence >= 0) & (confidence <= 1)).all() and np.isin(labels, list(Label)).all()):
         raise InputError(f"a label must be from 0 to {max(Label):d}, and a confidence from 0 to 1")
