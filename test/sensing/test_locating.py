@@ -6,6 +6,7 @@ from uav_seg.bags.serial import build
 from uav_seg.errors import InputError
 from uav_seg.sensing.locator import Frames, Locator
 from uav_seg.sensing.messages import RawCloud
+from uav_seg.sensing.placing import place
 from uav_seg.sensing.waiting import WaitingClouds
 
 T0 = 1_760_000_000.0
@@ -63,7 +64,7 @@ def test_a_cloud_in_any_frame_lands_in_the_same_place(source, frame):
     }
     no_returns = [[0, 0, 0], [np.nan] * 3, [np.inf, -np.inf, 1]]
     sent = cloud(frame, np.vstack([xyz[frame], no_returns]), time=np.append(times, [0, 0, 0]))
-    scan, mount = flown(source, sensor="lidar").place(sent, 0.4)
+    scan, mount = place(flown(source, sensor="lidar"), sent, 0.4)
     assert np.abs(scan.xyz - WORLD).max() < 0.01
     position, turn = body(scan.stamp - T0)
     assert scan.origin == pytest.approx(position + turn.apply(MOUNT), abs=1e-3)
@@ -72,7 +73,7 @@ def test_a_cloud_in_any_frame_lands_in_the_same_place(source, frame):
 
 def test_rays_of_a_world_cloud_start_at_the_drone_whose_own_legs_are_dropped():
     position = body(0.8)[0]
-    scan, _ = flown().place(cloud("odom", [WORLD[0], position + 0.1]), 0.4)
+    scan, _ = place(flown(), cloud("odom", [WORLD[0], position + 0.1]), 0.4)
     assert scan.origin == pytest.approx(position, abs=1e-4)
     assert np.allclose(scan.xyz, WORLD[:1], atol=1e-4)
 
@@ -116,11 +117,11 @@ def test_goals_in_any_known_frame():
 
 def test_clouds_that_cannot_be_placed_say_why():
     with pytest.raises(InputError, match=r"2000\.000 s.*1760000001\.000 s.*use_sim_time"):
-        flown().place(cloud("lidar", WORLD, stamp=2000.0), 0.4)
+        place(flown(), cloud("lidar", WORLD, stamp=2000.0), 0.4)
     with pytest.raises(InputError, match=r"/tf_static.*'velodyne'"):
-        flown().place(cloud("velodyne", WORLD), 0.4)
+        place(flown(), cloud("velodyne", WORLD), 0.4)
     with pytest.raises(InputError, match="no pose yet"):
-        Locator(Frames()).place(cloud("lidar", WORLD), 0.4)
+        place(Locator(Frames()), cloud("lidar", WORLD), 0.4)
 
 
 def test_odometry_brings_its_own_frames_and_keeps_them():
@@ -136,7 +137,7 @@ def test_a_stale_cloud_is_refused_although_its_poses_are_still_there():
     locator = flown()
     locator.add_odometry(odometry(1.4))
     with pytest.raises(InputError, match="clocks differ"):
-        locator.place(cloud("lidar", WORLD), 0.4)
+        place(locator, cloud("lidar", WORLD), 0.4)
 
 
 def test_a_mount_stands_in_for_a_missing_transform_but_never_for_a_world_frame():
@@ -145,15 +146,15 @@ def test_a_mount_stands_in_for_a_missing_transform_but_never_for_a_world_frame()
         build.tf(build.header(0, "housing"), "livox", np.ones(3), UPSIDE_DOWN.as_quat()), static=True
     )
     xyz = UPSIDE_DOWN.inv().apply(in_body(WORLD, 0.8) - MOUNT)
-    assert np.abs(locator.place(cloud("livox", xyz), 0.4)[0].xyz - WORLD).max() < 0.01
+    assert np.abs(place(locator, cloud("livox", xyz), 0.4)[0].xyz - WORLD).max() < 0.01
     with pytest.raises(InputError, match="camera_init"):
-        locator.place(cloud("camera_init", WORLD), 0.4)
+        place(locator, cloud("camera_init", WORLD), 0.4)
 
 
 def test_a_mounting_that_is_seldom_repeated_on_tf_holds_between_times():
     locator = flown()
     locator.add_transforms(build.tf(build.header(T0, "base_link"), "slow", MOUNT, LEVEL), static=False)
-    assert np.abs(locator.place(cloud("slow", in_body(WORLD, 0.8) - MOUNT), 0.4)[0].xyz - WORLD).max() < 0.01
+    assert np.abs(place(locator, cloud("slow", in_body(WORLD, 0.8) - MOUNT), 0.4)[0].xyz - WORLD).max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -168,7 +169,7 @@ def test_clouds_wait_for_their_poses_and_lidars_take_turns(newest_wins, expected
 
 
 def test_a_mount_says_where_the_rays_of_a_world_cloud_start():
-    scan, mount = flown(mount=(*MOUNT, 180, 20, 0)).place(cloud("odom", WORLD), 0.4)
+    scan, mount = place(flown(mount=(*MOUNT, 180, 20, 0)), cloud("odom", WORLD), 0.4)
     position, turn = body(0.8)
     assert scan.origin == pytest.approx(position + turn.apply(MOUNT), abs=1e-3)
     assert np.allclose(scan.xyz, WORLD, atol=1e-3) and np.allclose(mount[:3, :3], UPSIDE_DOWN.as_matrix())
@@ -183,4 +184,4 @@ def test_a_mounting_in_millimetres_is_refused():
     locator = flown()
     locator.add_transforms(build.tf(build.header(0, "base_link"), "lidar", 1000 * MOUNT, LEVEL), static=True)
     with pytest.raises(InputError, match="in metres"):
-        locator.place(cloud("lidar", WORLD), 0.4)
+        place(locator, cloud("lidar", WORLD), 0.4)

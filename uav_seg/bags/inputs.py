@@ -7,15 +7,15 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from uav_seg.bags.reader import Bag, Message
 from uav_seg.bags.serial import build, serialise, standard_type
+from uav_seg.cloud.rotations import mount_matrix, position_and_quaternion
 from uav_seg.cloud.transforms import FrameTree
 from uav_seg.errors import InputError
 from uav_seg.io.settings import validate_settings
 from uav_seg.sensing.building import LEVEL, ZERO
-from uav_seg.sensing.locator import Frames, Locator, mount_matrix
+from uav_seg.sensing.locator import Frames, Locator
 from uav_seg.sensing.messages import (
     CLOUD,
     ODOMETRY,
@@ -62,10 +62,9 @@ class Inputs:
     def _completed(self, message: Message) -> Iterator[Message]:
         if message.type == CLOUD and self.still_pose is not None:
             cloud = RawCloud.from_message(message.decoded())
-            turn = Rotation.from_matrix(self.still_pose[:3, :3]).as_quat()
             for stamp in sorted({cloud.stamp, cloud.end}):
                 head = build.header(stamp, self.frames.odometry)
-                pose = build.odometry(head, self.frames.body, self.still_pose[:3, 3], turn)
+                pose = build.odometry(head, self.frames.body, *position_and_quaternion(self.still_pose))
                 yield Message(STILL, ODOMETRY, message.time, serialise(pose))
         elif message.type == POSE and message.topic == self.odometry:
             pose = message.decoded()

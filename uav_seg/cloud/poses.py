@@ -5,19 +5,14 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
+from uav_seg.cloud.rotations import rotation_matrix
 from uav_seg.errors import InputError
 
 
 def heading(pose: np.ndarray) -> float:
     """Of the x axis of a 3 x 3 or 4 x 4 matrix: radians, anticlockwise from the world's x."""
     return math.atan2(pose[1, 0], pose[0, 0])
-
-
-def position_and_quaternion(pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of a 4 x 4 matrix; the quaternion as x y z w."""
-    return pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_quat()
 
 
 class PoseBuffer:
@@ -86,7 +81,7 @@ class PoseBuffer:
         start, end = poses[before], poses[after]
 
         matrices = np.zeros((len(stamps), 4, 4))
-        matrices[:, :3, :3] = Rotation.from_quat(_slerp(start[:, 3:], end[:, 3:], share)).as_matrix()
+        matrices[:, :3, :3] = rotation_matrix(_slerp(start[:, 3:], end[:, 3:], share))
         matrices[:, :3, 3] = start[:, :3] + share * (end[:, :3] - start[:, :3])
         matrices[:, 3, 3] = 1.0
         return matrices

@@ -18,6 +18,7 @@ from uav_seg.mapping.saved_map import WholeMap
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.navigator import Update
 from uav_seg.planning.trajectory import State
+from uav_seg.sensing import placing
 from uav_seg.sensing.locator import CLOCK_GAP_S, Locator
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, TRANSFORMS, RawCloud, frame_name, is_static, position
 from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
@@ -26,6 +27,7 @@ from uav_seg.sim.labelling import DELAY_S, PERIOD_S, Labelled, Labeller, Labels
 
 WAITING_CLOUDS = 30
 HOPELESS_CLOUDS = 100  # refused in a row from the start, although poses are there
+RECORDER_LAG_S = math.inf  # a cloud is mapped however long after its poses it was recorded
 _LONGEST_STEP_S = 0.5
 
 
@@ -56,7 +58,7 @@ class Player:
         prior: Prior | None = None,
     ) -> None:
         self.inputs, self.config = inputs, config
-        self.locator = Locator(inputs.frames, oldest_cloud_s=math.inf)  # a recorder may well lag
+        self.locator = Locator(inputs.frames)
         self.pipeline = _WholePipeline(config, sensors, prior=prior)
         self.scans = 0
         self.has_goal = waypoints is not None
@@ -72,7 +74,7 @@ class Player:
     def __iter__(self) -> Iterator[Step]:
         bag = self.inputs.bag
         self.pipeline.warm_up()
-        self.locator.warm_up()
+        placing.warm_up()
         for message in self.inputs.messages():
             self._recorded = message.time
             try:
@@ -114,7 +116,7 @@ class Player:
             advice = f"for this bag, try --time-offset {self.inputs.time_offset_s + gap:.3f}"
             began = perf_counter()
             try:
-                scan, mount = self.locator.place(cloud, self.config.drone.radius_m)
+                scan, mount = placing.place(self.locator, cloud, self.config.drone.radius_m, RECORDER_LAG_S)
                 state = self.locator.state(self.locator.poses.newest)
             except InputError as error:
                 self._refused += bool(self.locator.poses)

@@ -11,7 +11,7 @@ from geometry_msgs.msg import PoseStamped
 
 from uav_seg.bags.inputs import choose_inputs
 from uav_seg.bags.reader import Bag, Message
-from uav_seg.cloud.poses import position_and_quaternion
+from uav_seg.cloud.rotations import position_and_quaternion
 from uav_seg.errors import InputError
 from uav_seg.ros.messages import build
 from uav_seg.ros.node import OK, WARN, run

@@ -13,6 +13,7 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.ros.node import WARN, suited_reliability
 from uav_seg.ros.pose_node import PoseNode
 from uav_seg.ros.topics import cloud_topic
+from uav_seg.sensing import placing
 from uav_seg.sensing.messages import RawCloud
 from uav_seg.sensing.waiting import WaitingClouds
 
@@ -47,7 +48,7 @@ class ScanNode(PoseNode):
 
     def work(self) -> int:
         self.get_logger().info("loading kernels; the first start after an install compiles them, which takes a while")
-        self.locator.warm_up()
+        placing.warm_up()
         self.warm_up()
         with self.inputs:
             self._waiting.clear()
@@ -66,7 +67,7 @@ class ScanNode(PoseNode):
         cloud, arrived = taken
         try:
             with self.inputs:
-                scan, mount = self.locator.place(cloud, self.settings.drone.radius_m)
+                scan, mount = placing.place(self.locator, cloud, self.settings.drone.radius_m)
             self.process(scan, mount)
         finally:
             self.finish(cloud)

@@ -9,7 +9,7 @@ from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
-from uav_seg.cloud.poses import position_and_quaternion
+from uav_seg.cloud.rotations import position_and_quaternion
 from uav_seg.planning.trajectory import Trajectory
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import ERROR, OK, WARN, as_text, run

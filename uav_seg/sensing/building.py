@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from uav_seg.cloud.rotations import rotation_matrix
 from uav_seg.errors import InputError
 from uav_seg.io import pointcloud2
 from uav_seg.planning.trajectory import STEP_S, Trajectory
@@ -48,7 +48,7 @@ class Builder:
         self, head: Any, child: str, position: Any, xyzw: Any, velocity: Any = ZERO, turn_rate: Any = ZERO
     ) -> Any:
         """`velocity` is in the header's frame, and `turn_rate` in the child's."""
-        twist = self._twist(velocity @ Rotation.from_quat(xyzw).as_matrix(), self._vector(turn_rate))
+        twist = self._twist(velocity @ rotation_matrix(xyzw), self._vector(turn_rate))
         pose = self.pose(position, head, xyzw).pose
         return self.class_of("nav_msgs/Odometry")(
             header=head,

@@ -16,7 +16,7 @@ CELL_M, SIDE = 0.5, 192  # of the grid round the earlier scan
 NEAR_M, FAR_M = 4.0, 40.0  # what is nearer, such as leaves, was seen from another side before
 KEPT_POINTS, TESTED_POINTS = 20_000, 500
 LEAST_POINTS, LEAST_RATIO = 25, 5  # a mounting wins by the points that fit it alone: so many, and times the other's
-WINS = 3
+WINS, FADING = 2.5, 0.1  # three wins, close together: one in two hundred comparisons is won by chance
 WRONG_MOUNT = "the scans line up better under another mounting: check the LiDAR's roll, pitch and yaw on the body"
 
 # The given mounting first. Then axes mixed up in every way, and a forward or backward tilt that was left out.
@@ -33,7 +33,7 @@ class MountWatch:
 
     def __init__(self) -> None:
         self._earlier: Scan | None = None
-        self._wins = np.zeros(len(TURNS), int)  # of each turn over the given mounting, less its losses
+        self._wins = np.zeros(len(TURNS))  # of each turn over the given mounting, less its losses
         self._rng = np.random.default_rng(0)
 
     @property
@@ -50,6 +50,7 @@ class MountWatch:
                 return
             on, beside = self._fits(scan, earlier)
             gained, lost = (on & ~beside[0]).sum(axis=1), (on[0] & ~beside).sum(axis=1)
+            self._wins -= FADING * (self._wins < WINS)
             self._wins = np.clip(self._wins + _beats(gained, lost) - _beats(lost, gained), 0, WINS + 1)
         self._earlier = scan
 
