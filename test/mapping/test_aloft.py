@@ -22,6 +22,17 @@ def test_what_is_about_to_pass_out_of_view_below_keeps_a_wires_margin(rig, slack
     assert slack_near(rig.map, hits[:1])[0] == -margin
 
 
+@pytest.mark.parametrize(("side_m", "margin"), [(0.3, 5), (4.0, 1)], ids=["pole", "bulk"])
+def test_the_head_of_a_pole_keeps_it_too_but_not_the_edge_of_something_bulky(rig, slack_near, side_m, margin):
+    rig, arms = rig(), glimpse(8.4)
+    boxes = [GROUND, [(7.1, -side_m / 2, 6.5 if margin == 5 else 0), (7.1 + side_m, side_m / 2, 8.2)]]
+    rig.scan(boxes, (-6, 0, 10), times=3)
+    rig.scan(boxes, (-6, 0, 10), arms, times=3)
+    assert slack_near(rig.map, arms[:1])[0] == -1
+    rig.scan([], (6, 0, 15), rig.returns([GROUND], np.array([6, 0, 15]), np.eye(3)), times=4)
+    assert slack_near(rig.map, arms[:1])[0] == -margin
+
+
 def test_that_margin_goes_once_the_thing_has_a_label(rig, slack_near):
     rig, hits = rig(), glimpse(7.9)
     rig.scan([GROUND], (0, 0, 10), times=3)

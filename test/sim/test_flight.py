@@ -68,6 +68,12 @@ def test_a_blind_pilot_hits_what_the_pipeline_flies_round(tmp_path):
     assert (summary["flights"], summary["reached"], summary["collisions"]) == (2, 1, 1)
 
 
+def test_a_forward_sensor_gets_out_of_the_nook_that_it_starts_in():
+    """In this seed, the search's lattice has room for one place only."""
+    flight = Flight(Setup("city", "avia", labels=Labels.DEAD), 40022)
+    assert any(np.linalg.norm(flight.step().true_position - flight.world.start) > 4 for _ in range(600))
+
+
 def test_scans_from_a_leaning_drone_put_the_ground_where_it_is(tmp_path):
     steps = []
     Flight(make_setup(tmp_path, HOP, pipeline_type=Blind), 0).run(steps.append)

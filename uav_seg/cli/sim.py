@@ -87,7 +87,7 @@ def sim(
 def fly_and_draw(
     setup: "Setup", seed: int, stem: Path, draw_labels: bool = False, bag: Path | None = None
 ) -> dict[str, Any]:
-    from uav_seg.io.atomic import check_output
+    from uav_seg.io.atomic import all_or_none, check_output
     from uav_seg.sim.flight import Flight
     from uav_seg.sim.record import Record
     from uav_seg.sim.recording import recording
@@ -106,8 +106,9 @@ def fly_and_draw(
                 add_to_bag(step)
                 update(max(whole_way - math.dist(step.true_position, world.goal), 0.0), whole_way, "flying")
         result = flight.run()
-    record.write_trace(trace)
-    record.draw(picture, result)
+    with all_or_none():
+        record.write_trace(trace)
+        record.draw(picture, result)
     details: dict[str, Any] = {
         "outcome": result.outcome.value,
         "sensor": result.sensor,
@@ -142,8 +143,10 @@ def _campaign(setup: "Setup", seeds: range, out: Path, jobs: int | None, schedul
 
 
 def _export(setup: "Setup", seed: int, folder: Path) -> Path:
+    from uav_seg.io.atomic import all_or_none
     from uav_seg.sim.gazebo.sdf import export_world
     from uav_seg.sim.worlds import make_world
 
     world = make_world(setup.scenario, seed)
-    return export_world(world, SENSORS[setup.sensor_for(seed)], setup.config.drone.radius_m, folder)
+    with all_or_none():
+        return export_world(world, SENSORS[setup.sensor_for(seed)], setup.config.drone.radius_m, folder)

@@ -19,6 +19,7 @@ _PROBE_M, _PROBE_RAD = 0.8, 0.045  # clear of a wire, and of the pixels that its
 _PROBES = (1.0, 2.0, -1.0)  # under it; under a bundle; over it
 _MAX_LEAD = 3
 _CLOSE_M, _BELOW_M = 8.0, 1.5
+_HEAD_M, _HEAD_CELLS, _HEAD_GROUNDED = 3.0, 12, 0.4  # the head of a pole, with its wires; a crown has more of both
 _GROUND = int(Label.GROUND)
 _EVERY_Y = 0x0101010101010101
 
@@ -90,12 +91,12 @@ def mark_alone(table: Table, slots: np.ndarray, eye: np.ndarray, voxel: float) -
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
         hangs = cell.aloft > 0 and not is_brow(cell)
         cell.alone = hangs and not _is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
-        if not cell.alone or cell.strung or cell.scans < 2:
+        if cell.strung:
             cell.isolated = False
-        elif not cell.trusted and (cell.isolated or _is_close_below(cell, eye, voxel)):
-            cell.isolated = True
+        elif is_glimpsed(cell, eye, voxel):
+            cell.isolated = cell.alone or _is_mostly_aloft(table, x, y, z, int(_HEAD_M / voxel + 0.5))
         else:
-            repeated = cell.scans >= _REPEATS
+            repeated = cell.alone and cell.scans >= _REPEATS
             cell.isolated = repeated and not _is_crowded(table, x, y, z, _ISOLATED_M / voxel, _WIRE_CELLS, 0)
 
 
@@ -106,10 +107,11 @@ def is_brow(cell: np.record) -> bool:
 
 
 @leaf
-def _is_close_below(cell: np.record, eye: np.ndarray, voxel: float) -> bool:
-    """A drone that comes down on a cell loses sight of it, and would never learn what it is."""
+def is_glimpsed(cell: np.record, eye: np.ndarray, voxel: float) -> bool:
+    """Aloft, unlabelled, and close below. A drone that comes down on it loses sight of it before it knows its shape."""
     x, y, z = cell.hit[0] - eye[0], cell.hit[1] - eye[1], cell.hit[2] - eye[2]
-    return z < -_BELOW_M / voxel and x * x + y * y + z * z < (_CLOSE_M / voxel) ** 2
+    is_close_below = (z < -_BELOW_M / voxel) & (x * x + y * y + z * z < (_CLOSE_M / voxel) ** 2)
+    return (cell.aloft > 0) & (cell.scans > 1) & (cell.trusted == 0) & (is_close_below | cell.isolated)
 
 
 @njit(cache=True, nogil=True)
@@ -124,20 +126,31 @@ def share_crowded(table: Table, curve: np.ndarray, voxel: float) -> float:
 @leaf
 def _is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: int, most_grounded: int) -> bool:
     """Whether a place has more cells round it than a tube of `section` cells, or some that stand on something."""
-    blocks, masks, reach = table.blocks, table.masks, max(int(radius + 0.5), 1)
-    most, others, grounded = section * (2 * reach + 1), 0, 0
+    reach = max(int(radius + 0.5), 1)
     if is_inside(table.state, x, y, z):  # its own block mostly settles it
-        page = blocks[x >> 3, y >> 3, z >> 3].page
-        if _count_within(masks, page, x & 7, y & 7, z & 7, reach)[1] > most_grounded:
+        page = table.blocks[x >> 3, y >> 3, z >> 3].page
+        if _count_within(table.masks, page, x & 7, y & 7, z & 7, reach)[1] > most_grounded:
             return True
+    solid, grounded = _count_round(table, x, y, z, reach)
+    return solid > section * (2 * reach + 1) or grounded > most_grounded
+
+
+@leaf
+def _is_mostly_aloft(table: Table, x: int, y: int, z: int, reach: int) -> bool:
+    solid, grounded = _count_round(table, x, y, z, reach)
+    return solid <= _HEAD_CELLS * (2 * reach + 1) and grounded <= _HEAD_GROUNDED * solid
+
+
+@leaf
+def _count_round(table: Table, x: int, y: int, z: int, reach: int) -> tuple[int, int]:
+    """The solid and the grounded cells within `reach` of a place."""
+    blocks, masks, solid, grounded = table.blocks, table.masks, 0, 0
     for i in range(max(x - reach >> 3, 0), min((x + reach >> 3) + 1, blocks.shape[0])):
         for j in range(max(y - reach >> 3, 0), min((y + reach >> 3) + 1, blocks.shape[1])):
             for k in range(max(z - reach >> 3, 0), min((z + reach >> 3) + 1, blocks.shape[2])):
                 counts = _count_within(masks, blocks[i, j, k].page, x - i * BLOCK, y - j * BLOCK, z - k * BLOCK, reach)
-                others, grounded = others + counts[0], grounded + counts[1]
-            if others > most or grounded > most_grounded:
-                return True
-    return False
+                solid, grounded = solid + counts[0], grounded + counts[1]
+    return solid, grounded
 
 
 @leaf

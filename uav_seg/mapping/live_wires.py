@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.aloft import CLEAR_M, is_brow, mark_alone, share_crowded
+from uav_seg.mapping.aloft import CLEAR_M, is_brow, is_glimpsed, mark_alone, share_crowded
 from uav_seg.mapping.cells import Table, is_inside, occupy, relist, slices_at, slot_at, vacate
 from uav_seg.mapping.clearing import FIRM, LOOSE
 from uav_seg.mapping.strays import CLOSE_RETURNS
@@ -21,7 +21,7 @@ _WIRE = int(Label.WIRE)
 
 def string_wires(table: Table, eye: np.ndarray, voxel: float, now: float) -> tuple[list[Wire], np.ndarray]:
     """Fits wires afresh, in metres from the window's corner, and lists the cells that this may have changed."""
-    suspects, earlier = _candidates(table.cells, table.spare_slots[1])
+    suspects, earlier = _candidates(table.cells, table.spare_slots[1], eye, voxel)
     mark_alone(table, suspects[table.cells["strung"][suspects] < FIRM], eye, voxel)  # a tree may fill in round one
     slots = suspects[table.cells["alone"][suspects] | (table.cells["trusted"][suspects] == _WIRE)]
     hits = table.cells["hit"][slots].astype(np.float64) * voxel
@@ -50,15 +50,16 @@ def _is_chance(table: Table, voxel: float, wire: Wire, places: int, loose: np.nd
 
 
 @njit(cache=True, nogil=True)
-def _candidates(cells: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
-    """The cells that may be hits on a wire, and those that are on one now."""
+def _candidates(cells: np.ndarray, last: int, eye: np.ndarray, voxel: float) -> tuple[np.ndarray, np.ndarray]:
+    """The cells that may be hits on a wire or need its margin, and those that are on one now."""
     slots, strung = np.empty(last + 1, np.int32), np.empty(last + 1, np.int32)
     count = strung_count = 0
     for slot in range(1, last + 1):
         cell = cells[slot]
         slots[count], strung[strung_count] = slot, slot
         labelled = (cell.trusted == _WIRE) & (cell.aloft >= 0)  # a wrong label on the ground must not span the sky
-        count += (cell.scans > 0) & (cell.doubted < CLOSE_RETURNS) & (cell.alone | labelled) & (not is_brow(cell))
+        suspect = (cell.alone | cell.isolated | labelled | is_glimpsed(cell, eye, voxel)) & (not is_brow(cell))
+        count += (cell.scans > 0) & (cell.doubted < CLOSE_RETURNS) & suspect
         strung_count += cell.strung > 0
     return slots[:count], strung[:strung_count]
 

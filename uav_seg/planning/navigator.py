@@ -47,11 +47,8 @@ class Update:
 
 class Navigator:
     def __init__(self, config: Config, map: LiveMap, mount_rotation: np.ndarray) -> None:
-        if config.margins.clearance_m < config.drone.reach_m - 1e-9:
-            raise InputError(
-                f"margins.clearance_m is {config.margins.clearance_m:g} m, less than the drone's radius and tracking "
-                f"error, {config.drone.reach_m:g} m"
-            )
+        config.check_clearance()
+        config.check_window()
         self.config, self.map, self.mount_rotation = config, map, mount_rotation
         self.fence = UNBOUNDED if config.planner.bounds is None else np.reshape(config.planner.bounds, (2, 3))
         inset = np.minimum(config.drone.reach_m, (self.fence[1] - self.fence[0]) / 4)
