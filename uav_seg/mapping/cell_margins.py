@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.cells import BLOCK, BOX_STEPS, FIRST_SLICE, OCCUPIED, STOP_SLICE, Table, leaf, relist
-from uav_seg.mapping.intrinsics import count_bits
+from uav_seg.mapping.cells import AHEAD, BLOCK, BOX_STEPS, FIRST_SLICE, OCCUPIED, STOP_SLICE, Table, leaf, relist
+from uav_seg.mapping.intrinsics import count_bits, prefetch
 
 _WIRE = int(Label.WIRE)
 _SLOTS_PER_PAGE = 160  # so many records are read in order in the time that it takes to look through a page
@@ -104,7 +104,8 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
     Farther than `exact` from `at`, a box that has only grown within its cell waits for `outgrown`.
     """
     changed, count = np.empty(len(slots), np.int32), 0
-    for slot in slots:
+    for row, slot in enumerate(slots):
+        prefetch(table.cells, slots[min(row + AHEAD, len(slots) - 1)])
         cell = table.cells[slot]
         if not cell.slices:  # vacated since it was listed
             continue
