@@ -108,7 +108,7 @@ def test_an_unclassified_tree_could_fall_though_others_are_classified_and_a_post
 
 
 def test_a_small_crown_by_a_pole_is_not_taken_for_its_fittings(new_scene):
-    scene = new_scene().ground(high=(70, 30)).poles((0, 50))
+    scene = new_scene().ground(high=(70, 30)).ground(high=(70, 30)).poles((0, 50))
     scene.wire((0, 0, 10), (50, 0, 10), 400.0)
     crown = scene.add(scene.rng.normal((44, 0, 6.5), 0.2, (4, 3)), Label.VEGETATION)
     assert [found.distance_m for found in scene.inspected()[1].findings] == pytest.approx(

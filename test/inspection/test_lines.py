@@ -103,6 +103,13 @@ def test_a_span_cut_by_the_edge_has_an_open_end(new_scene):
     assert 120 < span.length_m < 130
 
 
+def test_a_scan_of_one_tower_gives_it_and_the_stubs_of_its_wires(new_scene):
+    xyz, labels = new_scene().ground(high=(420, 30)).line((0, 200, 400), per_metre=6.0).points
+    kept = np.abs(xyz[:, 0] - 200) < 14
+    lines = find_lines(xyz[kept], labels[kept])
+    assert (len(lines.towers), counts(lines)) == (1, [3, 3])
+
+
 def test_fences_and_mislabelled_crowns_make_no_line(new_scene):
     scene = new_scene().ground()
     scene.wire((0, 0, 1.5), (60, 0, 1.5), 1e4)

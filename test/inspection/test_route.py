@@ -148,7 +148,8 @@ def test_a_survey_in_feet_with_a_file_of_take_offs_gives_heights_in_metres(site,
         ({"dji_model": "mini"}, "unknown DJI model"),
         ({"take_off": (1.0, float("nan"))}, "finite x and y"),
         ({"take_off": ORIGIN[:2] + np.array([70, 0])}, "of a wire or a tower, in plan; the sky is open at"),
-        ({"take_off": (5.9, 52.3)}, "did not cover.*; the sky is open at"),
+        ({"take_off": (10, 20)}, "did not cover.*; the sky is open at"),
+        ({"take_off": (52.3, 5.95)}, r"own x and y: those degrees are at 7011\d\d\.\d\d 57985\d\d"),
     ],
 )
 def test_refusals_write_nothing(site, tmp_path, options, cause):

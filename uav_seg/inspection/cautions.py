@@ -39,10 +39,9 @@ def cautions(store: PointStore, lines: Lines, threats: Threats, clearance_m: flo
             counts = " and ".join(f"{len(span.conductors)} in {span.name}" for span in spans)
             yield f"The wires at {tower.name} number {counts}. If one was lost, it was not checked."
     for span in lines.spans:
-        for end, tower in enumerate(span.towers):
-            if (tower is None or len(held[tower]) == 1) and _goes_on(store, span, end):
-                place = f"at {tower.name}" if tower else "with no tower"
-                yield f"{span.name} ends inside the survey {place}. If its wires go on, they were not checked."
+        ends = [t for end, t in enumerate(span.towers) if (not t or len(held[t]) == 1) and _goes_on(store, span, end)]
+        if places := " and ".join(dict.fromkeys(f"at {tower.name}" if tower else "with no tower" for tower in ends)):
+            yield f"{span.name} ends inside the survey {places}. If its wires go on, they were not checked."
         if _is_narrow(store, span, clearance_m):
             yield f"{span.name}: the survey ends within the clearance beside it. What stands there was not checked."
         if np.median([c.length_m / c.returns for c in span.conductors]) > _SPARSE_M:

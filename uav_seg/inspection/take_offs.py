@@ -9,10 +9,12 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
 from uav_seg.inspection.home import pad_at
+from uav_seg.io.datums import to_degrees
 from uav_seg.io.queries import AXES, check_units
 from uav_seg.io.tables import read_table
 
 MOST_TAKE_OFFS = 10_000
+NEAR_THE_LINE_M = 5000.0
 SEARCHED_M, SEARCH_STEP_M = 80.0, 8.0
 
 
@@ -39,11 +41,28 @@ def pads_at(places: np.ndarray, airspace: Airspace, aims: np.ndarray, frame: Fra
     pads = []
     for place in places:
         if isinstance(pad := pad_at(place, airspace), str):
+            if meant := _if_degrees(place, aims, frame):
+                raise InputError(f"the take-off point must be the survey's own x and y: those degrees are at {meant}")
             other = _pad_near(aims[np.linalg.norm(aims[:, :2] - place, axis=1).argmin(), :2], place, airspace)
             hint = "" if other is None else f"; the sky is open at {_in_words(other, frame)}"
             raise InputError(f"the take-off point {_in_words(place, frame)} {pad}{hint}")
         pads.append(pad)
     return np.array(pads)
+
+
+def _if_degrees(place: np.ndarray, aims: np.ndarray, frame: Frame) -> str | None:
+    """Where a place that is far from the line would be, were its numbers degrees in either order, if that is near."""
+
+    def is_near(xy: np.ndarray) -> bool:
+        return bool(np.linalg.norm(aims[:, :2] - xy, axis=1).min() < NEAR_THE_LINE_M)
+
+    if is_near(place) or (degrees := to_degrees(frame.crs)) is None:
+        return None
+    first, second, _ = frame.from_metres([[*place, 0]])[0]
+    x, y = degrees.transform([first, second], [second, first], direction="INVERSE")
+    readings = np.column_stack([x, y, (0, 0)])
+    readings = frame.to_metres(readings[np.isfinite(readings).all(axis=1)])[:, :2]
+    return next((_in_words(reading, frame) for reading in readings if is_near(reading)), None)
 
 
 def _pad_near(aim: np.ndarray, wanted: np.ndarray, airspace: Airspace) -> np.ndarray | None:
