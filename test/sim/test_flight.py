@@ -109,6 +109,19 @@ def test_a_campaign_goes_on_where_it_was_killed(tmp_path):
     assert sorted(ResultLog(tmp_path, setup).read()) == [0, 1, 2]
 
 
+def test_a_result_of_format_1_opens(tmp_path):
+    stored = (
+        '{"scenario": "city", "seed": 4, "sensor": "os1", "outcome": "reached", "starts_on_ground": false, '
+        '"open_land": false, "goal_rise_m": -24.5, "goal_distance_m": 0.16, "least_distance_m": 2.65, '
+        '"least_wire_distance_m": null, "duration_s": 27.5, "path_length_m": 79.08, "known_world_length_m": null, '
+        '"tracking_error_m": 0.14, "seconds_in_mode": {"flying": 27.5}, "last_reason": "", '
+        '"latency_ms": [149.3, 46.6], "real_time_factor": 1.19}'
+    )
+    log = ResultLog(tmp_path, Setup("city"))
+    log.path.write_text(f"{log.header}\n{stored}\n")
+    assert log.read()[4].model_dump(mode="json") == json.loads(stored)
+
+
 def test_results_of_different_setups_never_mix(tmp_path):
     setup = make_setup(tmp_path, HOP)
     changes = {"sensor": "os1", "labels": Labels.RANDOM, "pipeline_type": Blind, "known_world": True}
