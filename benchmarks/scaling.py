@@ -112,6 +112,7 @@ def main():
         print("| |", " | ".join(f"{name}: {count:,} points" for name, count in counts.items()), "|")
         for row, job in jobs(options.take_off, ends).items():
             if row in (options.only or [row]):
+                measure(*job(folder / "small.laz", folder / "small.mcap", folder / f"first-{row}"))  # compiles kernels
                 lines = (job(folder / f"{name}.laz", folder / f"{name}.mcap", folder / (row + name)) for name in counts)
                 print(f"| {row} |", " | ".join(measure(*line) if line else "" for line in lines), "|", flush=True)
         print("\nBags:", "; ".join(f"{name}, {n} {sensor} scans, {world}" for name, (world, sensor, n) in BAGS.items()))
