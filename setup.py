@@ -62,7 +62,7 @@ setup(
     ],
     install_requires=[
         "jinja2>=3.0",
-        "laspy[lazrs]>=2.6",
+        "laspy[lazrs]>=2.6.1",
         "matplotlib>=3.6",
         "mcap>=1.2",
         "numba>=0.59",
