@@ -1,6 +1,6 @@
 """Times the whole `segment` command on surveys made by laying real files side by side.
 
-    python benchmarks/surveys.py CLOUD... [--millions 1.5 10 100] [--peer SCRIPT MODEL] [--seams] [--shuffle]
+    python benchmarks/surveys.py CLOUD... [--millions 1.5 10 100] [--peer SCRIPT MODEL] [--floor] [--seams] [--shuffle]
 
 The peer is any script that labels a file when run as `python SCRIPT label MODEL IN OUT`.
 """
@@ -19,6 +19,12 @@ import numpy as np
 
 KEPT_FIELDS = ("intensity", "return_number", "number_of_returns", "gps_time", "point_source_id")
 SCALE_M = 0.001
+COPY = """
+import sys, laspy
+with laspy.open(sys.argv[1]) as source, laspy.open(sys.argv[2], "w", header=source.header) as out:
+    for points in source.chunk_iterator(1_000_000):
+        out.write_points(points)
+"""
 
 
 def read_piece(path, header):
@@ -85,6 +91,7 @@ def main():
     parser.add_argument("clouds", type=Path, nargs="+", help="LAS or LAZ files in metres")
     parser.add_argument("--millions", type=float, nargs="+", default=[1.5], help="of points, for each survey")
     parser.add_argument("--peer", nargs=2, metavar=("SCRIPT", "MODEL"))
+    parser.add_argument("--floor", action="store_true", help="also time laspy copying the file, with no labelling")
     parser.add_argument("--seams", action="store_true", help="compare with the survey as one tile, at 1 GB a million")
     parser.add_argument("--shuffle", action="store_true", help="put the points in random order")
     options = parser.parse_args()
@@ -99,6 +106,9 @@ def main():
             print(f"{points:>12,}  {'segment':<8}{ours[0]:9.1f}{ours[1]:9.1f}{ours[2]:9.2f}", flush=True)
             if options.seams:
                 print(f"{'':>14}tiled and untiled labels agree on {agreement_with_one_tile(out):.3%} of points")
+            if options.floor:
+                copy = measure(sys.executable, "-c", COPY, survey, out)
+                print(f"{points:>12,}  {'copy':<8}{copy[0]:9.1f}{copy[1]:9.1f}{copy[2]:9.2f}", flush=True)
             if options.peer:
                 peer = measure(sys.executable, options.peer[0], "label", options.peer[1], survey, out)
                 ratios = f"{peer[0] / ours[0]:.1f} times by the clock, {peer[1] / ours[1]:.1f} by CPU"

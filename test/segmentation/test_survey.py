@@ -178,6 +178,31 @@ def test_a_stopped_job_goes_on_and_a_changed_input_starts_afresh(site, tmp_path,
     assert (jobs_of("out.laz"), len(codes(tmp_path / "out.laz"))) == (1, 100)
 
 
+def test_an_input_that_changes_during_the_job_is_refused(site, tmp_path):
+    def change(done, total, stage):
+        if stage == "Labelling":
+            write_las(source, site[1000:1200], point_format=6)
+
+    source = write_las(tmp_path / "in.laz", site[:100], point_format=6)
+    with pytest.raises(InputError, match=r"in\.laz: was changed"):
+        api.segment_survey(source, tmp_path / "out.laz", progress=change)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("xyz", [[(1, 2, 3)], [(1, 2, 3)] * 500, [(1, 2, 3), (1, 2, 5e6), (-5e6, 2, 3)]])
+def test_one_point_identical_points_and_strays_are_labelled(tmp_path, xyz):
+    source = write_las(tmp_path / "in.laz", np.array(xyz, float), point_format=6)
+    assert api.segment_survey(source, tmp_path / "out.laz").points == len(xyz)
+    assert codes(tmp_path / "out.laz").all()
+    assert np.allclose(laspy.read(tmp_path / "out.laz").xyz, xyz)
+
+
+def test_cells_too_far_out_for_32_bits_are_kept_apart(site):
+    near = site[:3000] - CORNER
+    labels = api.segment(np.vstack([near, near + (2**31, 0, 0)])).labels
+    assert (labels[3000:] == labels[:3000]).mean() > 0.99
+
+
 def test_a_files_own_labels_can_be_trusted(site, tmp_path):
     las = laspy.read(write_las(tmp_path / "in.las", site))
     with pytest.raises(InputError, match="no labels to trust"), open_survey(tmp_path / "in.las", model=None):

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from uav_seg.bags.inputs import choose_clouds, choose_inputs, find_clouds, first_of
-from uav_seg.bags.reader import Bag
+from uav_seg.bags.reader import MAX_MESSAGE_BYTES, Bag
 from uav_seg.bags.serial import deserialise
 from uav_seg.errors import InputError
 from uav_seg.io import pointcloud2
 from uav_seg.sensing.messages import CLOUD, RawCloud
-
-MAX_MESSAGE_BYTES = 1 << 29
 
 
 def describe_bag(path: str | Path, topics: Sequence[str] = ()) -> dict[str, Any]:

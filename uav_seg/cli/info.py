@@ -28,7 +28,6 @@ def info(
       uav-seg info survey.laz
       uav-seg info flight.mcap
     """
-    from uav_seg import api
     from uav_seg.bags.names import is_bag
 
     if is_bag(file) or file.suffix.lower() in MESSAGE_SUFFIXES:
@@ -37,4 +36,6 @@ def info(
         result = describe_bag(file, topics or ()) if is_bag(file) else describe_message(file)
         report(result if as_json else result | {"notes": None}, as_json)  # notes are on standard error already
     else:
+        from uav_seg import api
+
         report(api.info(file, crs=crs), as_json)

@@ -68,10 +68,10 @@ def pack_linear(weight: np.ndarray, bias: np.ndarray, bfloat16: bool) -> Linear:
 def dense(tables: tuple[np.ndarray, ...], first: Linear, second: Linear | None = None) -> np.ndarray:
     """One layer, or two with a ReLU between them, on the tables side by side."""
     last = second or first
-    out = aligned_empty(len(tables[0]), last.bias.size)
-    work = _work_space(first, last, columns=sum(table.shape[1] for table in tables))
+    out = _output(len(tables[0]), last)
+    work = _work_space(first, sum(table.shape[1] for table in tables))
     _dense(tables, *first, *last, second is not None, out, *work)
-    return out
+    return out[: len(tables[0])]
 
 
 def residual_block(
@@ -88,10 +88,11 @@ def residual_block(
     `taps` has a row for each neighbour, and then the bias.
     """
     last = then or reduce
-    out, vectors = aligned_empty(len(x), last.bias.size), (0,) * (x.shape[1] // LANES)
-    work = _work_space(expand, reduce, last)
-    _block(x, neighbours, taps, channels, *expand, *reduce, *last, then is not None, out, *work, vectors)
-    return out
+    out, vectors = _output(len(x), last), (0,) * (x.shape[1] // LANES)
+    work = _work_space(expand, x.shape[1])
+    sums = aligned_zeros(ROWS, x.shape[1] | LANES)
+    _block(x, neighbours, taps, channels, *expand, *reduce, *last, then is not None, out, *work, sums, vectors)
+    return out[: len(x)]
 
 
 def pooled(x: np.ndarray, parent: np.ndarray) -> np.ndarray:
@@ -101,10 +102,18 @@ def pooled(x: np.ndarray, parent: np.ndarray) -> np.ndarray:
     return out
 
 
-def _work_space(*layers: Linear, columns: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """A layer's inputs, in the weights' number type, and its sums. An odd stride spreads the rows over the cache."""
-    columns = max(columns, *(layer.bias.size for layer in layers)) | LANES
-    return aligned_zeros(ROWS, columns, layers[0].weights.dtype), aligned_zeros(ROWS, columns)
+def _output(rows: int, layer: Linear) -> np.ndarray:
+    """With room for a last whole batch of ROWS."""
+    return aligned_empty(rows + ROWS, layer.bias.size)
+
+
+def _work_space(first: Linear, inputs: int) -> list[np.ndarray]:
+    """A layer's inputs and outputs, in the weights' number type. An odd stride spreads the rows over the cache."""
+    per_word = 2 if first.weights.dtype == np.uint32 else 1
+    return [
+        aligned_zeros(ROWS, padded(count // per_word) | LANES, first.weights.dtype)
+        for count in (inputs, first.bias.size)
+    ]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -148,21 +157,23 @@ def _dense(
     has_second: bool,
     out: np.ndarray,
     inputs: np.ndarray,
-    sums: np.ndarray,
+    hidden: np.ndarray,
 ) -> None:
-    for start in range(0, len(out), ROWS):
-        count, column = min(ROWS, len(out) - start), 0
+    rows = len(tables[0])
+    for start in range(0, rows, ROWS):
+        column = 0
         for x in tables:
-            for i in range(count):
+            for i in range(min(ROWS, rows - start)):
                 for c in range(0, x.shape[1], LANES):
                     prefetch(x, start + i + AHEAD, c)
                     store(inputs, i, column + c, load(x, start + i, c))
             column += x.shape[1]
-        _multiply(inputs, first, first_bias, sums)
+        for i in range(start + AHEAD, start + AHEAD + ROWS):
+            for c in range(0, out.shape[1], LANES):
+                prefetch(out, i, c)
         if has_second:
-            _rectify(sums, first_bias.size, inputs)
-            _multiply(inputs, second, second_bias, sums)
-        _write(sums, out, start, count)
+            _multiply(inputs, first, first_bias, hidden, np.int64(0), 0.0)
+        _multiply(hidden if has_second else inputs, second, second_bias, out, start, -np.inf)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -180,6 +191,7 @@ def _block(
     has_then: bool,
     out: np.ndarray,
     inputs: np.ndarray,
+    hidden: np.ndarray,
     sums: np.ndarray,
     row: tuple,
 ) -> None:
@@ -202,47 +214,38 @@ def _block(
         for i in range(count):
             mixed = load_many(sums, i, 0, row)
             store(inputs, i, 0, mixed * (np.float32(1) / np.sqrt(total(mixed * mixed) * share + np.float32(EPSILON))))
-        _multiply(inputs, expand, expand_bias, sums)
-        _rectify(sums, expand_bias.size, inputs)
-        _multiply(inputs, reduce, reduce_bias, sums)
+        _multiply(inputs, expand, expand_bias, hidden, np.int64(0), 0.0)
+        for i in range(start + AHEAD, start + AHEAD + ROWS):
+            for c in range(0, out.shape[1], LANES):
+                prefetch(out, i, c)
+        _multiply(hidden, reduce, reduce_bias, sums, np.int64(0), -np.inf)
         for i in range(count):
             changed = load_many(x, start + i, 0, row) + load_many(sums, i, 0, row)
             if has_then:
                 store(inputs, i, 0, changed)
             else:
-                store(sums, i, 0, changed)
+                store(out, start + i, 0, changed)
         if has_then:
-            _multiply(inputs, then, then_bias, sums)
-        _write(sums, out, start, count)
-
-
-@njit(cache=True, forceinline=True)
-def _write(sums: np.ndarray, out: np.ndarray, start: int, count: int) -> None:
-    for i in range(count):
-        for c in range(0, out.shape[1], LANES):
-            prefetch(out, start + i + AHEAD, c)
-            store(out, start + i, c, load(sums, i, c))
-
-
-@njit(cache=True, forceinline=True)
-def _rectify(sums: np.ndarray, columns: int, inputs: np.ndarray) -> None:
-    for i in range(ROWS):
-        for c in range(0, columns, LANES):
-            store(inputs, i, c, larger(load(sums, i, c), 0.0))
+            _multiply(inputs, then, then_bias, out, start, -np.inf)
 
 
 @njit(cache=True)
-def _multiply(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, sums: np.ndarray) -> None:
+def _multiply(
+    inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray, start: int, least: float
+) -> None:
+    """ROWS rows of `out` from `start` on. With a `least` of zero, they are rectified."""
     if HAS_WIDE_REGISTERS and weights.shape[1] == 3 * LANES:
-        _multiply_panels(inputs, weights, bias, sums, (0, 0, 0))
+        _multiply_panels(inputs, weights, bias, out, start, least, (0, 0, 0))
     elif HAS_WIDE_REGISTERS and weights.shape[1] == 2 * LANES:
-        _multiply_panels(inputs, weights, bias, sums, (0, 0))
+        _multiply_panels(inputs, weights, bias, out, start, least, (0, 0))
     else:
-        _multiply_panels(inputs, weights, bias, sums, (0,))
+        _multiply_panels(inputs, weights, bias, out, start, least, (0,))
 
 
 @njit(cache=True, forceinline=True, error_model="numpy")
-def _multiply_panels(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, sums: np.ndarray, panel: tuple) -> None:
+def _multiply_panels(
+    inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, out: np.ndarray, start: int, least: float, panel: tuple
+) -> None:
     width = len(panel) * LANES
     depth = weights.size // bias.size
     for column in range(0, bias.size, width):
@@ -254,9 +257,9 @@ def _multiply_panels(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, 
                 a, b = add_product(a, inputs, i, k, w), add_product(b, inputs, i + 1, k, w)
                 c, d = add_product(c, inputs, i + 2, k, w), add_product(d, inputs, i + 3, k, w)
                 e, f = add_product(e, inputs, i + 4, k, w), add_product(f, inputs, i + 5, k, w)
-            store(sums, i, column, a)
-            store(sums, i + 1, column, b)
-            store(sums, i + 2, column, c)
-            store(sums, i + 3, column, d)
-            store(sums, i + 4, column, e)
-            store(sums, i + 5, column, f)
+            store(out, start + i, column, larger(a, least))
+            store(out, start + i + 1, column, larger(b, least))
+            store(out, start + i + 2, column, larger(c, least))
+            store(out, start + i + 3, column, larger(d, least))
+            store(out, start + i + 4, column, larger(e, least))
+            store(out, start + i + 5, column, larger(f, least))

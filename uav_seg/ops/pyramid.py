@@ -130,6 +130,11 @@ def _find_neighbours(
         if i == 0 or parent[i] != parent[i - 1]:
             for k in range(27):  # a vector holds two rows, and the next step writes over the second
                 store(cousins, 0, 8 * k, load(children, parent_neighbours[np.uint64(parent[i]), k] + 1, 0))
+        prefetch(parent_neighbours, parent[i] + 16, 0)
+        prefetch(parent_neighbours, parent[i] + 16, 16)
+        prefetch(children, parent[i] + 256, 0)
+        prefetch(out, i + 32, 0)
+        prefetch(out, i + 32, 16)
         octant = np.uint64(codes[i] & 7)
         for k in range(27):
             out[i, k] = cousins[0, _COUSIN[octant, k]]

@@ -75,5 +75,7 @@ def write_survey(survey: Survey, outputs: list[Path], crs: str | None, progress:
             yield chunk.part, chunk.fields
 
     for file, (source, out) in enumerate(zip(survey.members, outputs, strict=True)):
+        if isinstance(source, Path):
+            survey.check_unchanged(file)
         write_parts(out, source, crs, names, parts(file))
     return tally.summary(survey)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ from uav_seg.segmentation.tile_jobs import Model, TileJobs, segmenter_of, store_
 log = logging.getLogger(__name__)
 
 Progress = Callable[[float, float, str], None]  # done, total, stage
+Version = tuple[str, int, int]  # of a file: its path, size and time of change
 FINE_FIELD = "fine_class"
 MOST_SENT_VOXELS = 16_000_000  # in the jobs that a cluster has been given and has not finished
 
@@ -56,6 +58,7 @@ class Chunk:
 @dataclass(frozen=True)
 class Survey:
     files: list[Path]
+    versions: list[Version]  # of the files, when they were read
     members: Sequence[Member]  # the files, or the one cloud that is in memory
     frame: Frame  # of all the files
     scratch: Scratch
@@ -70,9 +73,16 @@ class Survey:
 
     def chunks(self, file: int | None = None) -> Iterator[Chunk]:
         """Every point once, in the files' order; or those of `files[file]`."""
-        parts = [part for part in self.parts if file in (None, part.file)]
+        parts = self.parts
+        if file is not None:
+            parts = parts[slice(*(bisect_left(parts, n, key=lambda part: part.file) for n in (file, file + 1)))]
         with ThreadPoolExecutor(2) as pool:
             yield from in_order(pool, self._chunk, parts, 3)
+
+    def check_unchanged(self, file: int) -> None:
+        """For whatever reads a file again, and would put the labels on other points."""
+        if not self.files[file].is_file() or _version(self.files[file]) != self.versions[file]:
+            raise InputError(f"{self.files[file]}: was changed or removed while it was being labelled; run again")
 
     def _chunk(self, stored: Stored) -> Chunk:
         records = self.scratch.load(stored, "records")  # as bytes, NumPy copies them ten times as fast
@@ -110,8 +120,8 @@ def open_survey(
     members = [source] if isinstance(source, Cloud) else open_members(files, crs)
     name = "the cloud" if isinstance(source, Cloud) else source
     chosen, segmenter = (None, None) if model is None else _choose(model, device, executor is not None)
-    inputs = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files] or uuid4().hex
-    job = {"inputs": inputs, "crs": crs, "weights": chosen and chosen.digest}
+    versions = [_version(file) for file in files]
+    job = {"inputs": versions or uuid4().hex, "crs": crs, "weights": chosen and chosen.digest}
     threads = min(usable_cores(), MOST_THREADS)
     with open_scratch(None if work is None else Path(work), job) as scratch, ThreadPoolExecutor(threads) as pool:
         if scratch.worth_keeping:
@@ -121,7 +131,7 @@ def open_survey(
         parts = reader.store_all(pool, threads + 1, progress)
         if reader.frame is None:
             raise InputError(f"{name}: has no points")
-        survey = Survey(files, members, reader.frame, scratch, parts, trusted=chosen is None)
+        survey = Survey(files, versions, members, reader.frame, scratch, parts, trusted=chosen is None)
         if chosen and segmenter:
             began = time.perf_counter()
             ahead = max(MOST_SENT_VOXELS // segmenter.tile_voxels, 2) if executor else threads + 2
@@ -131,6 +141,11 @@ def open_survey(
         elif not any((chunk.labels != Label.OTHER).any() for chunk in survey.chunks()):
             raise InputError(f"{name}: none of its points is classified, so there are no labels to trust")
         yield survey
+
+
+def _version(file: Path) -> Version:
+    status = file.stat()
+    return str(file.resolve()), status.st_size, status.st_mtime_ns
 
 
 def _choose(model: str | Path, device: str, elsewhere: bool) -> tuple[Model, Segmenter]:

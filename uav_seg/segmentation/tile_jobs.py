@@ -73,7 +73,9 @@ def store_voxels(scratch: Scratch, part: Stored, xyz: np.ndarray, voxel_m: float
     # The last row is for the points with no voxel.
     place, results = np.full(len(order) + 1, len(order), np.int32), np.zeros(len(order) + 1, RESULT)
     place[order], results["label"][-1] = np.arange(len(order)), Label.OTHER
-    scratch.save(part, cells=voxels.cells, moments=voxels.moments, squares=squares)
+    is_narrow = -(2**31) <= voxels.cells.min(initial=0) and voxels.cells.max(initial=0) < 2**31
+    cells = voxels.cells.astype(np.int32) if is_narrow else voxels.cells  # each byte on disk costs time
+    scratch.save(part, cells=cells, moments=voxels.moments, squares=squares)
     scratch.save(part, voxel_of_point=place.take(voxel_of_point), results=results)
 
 
@@ -146,9 +148,8 @@ class TileJobs:
         pieces, places, waiting = list(self._pieces(box)), [], []
         merged: list[Voxels] = []
         for index, (part, rows, _) in enumerate(pieces):
-            waiting.append(
-                Voxels(self.voxel_m, self.scratch.load(part, "cells"), self.scratch.load(part, "moments"))[rows]
-            )
+            cells, moments = (self.scratch.load(part, name).take(rows, axis=0) for name in ("cells", "moments"))
+            waiting.append(Voxels(self.voxel_m, cells.astype(np.int64, copy=False), moments))
             # Points in no order put the same voxel in many parts. Merging keeps the rows of what was merged before.
             if index == len(pieces) - 1 or sum(map(len, waiting)) > MOST_UNMERGED:
                 voxels, place = merge_voxels(merged + waiting)
