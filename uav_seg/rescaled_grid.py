@@ -89,14 +89,16 @@ def rescaled_grid(
 
 def _bounds(survey: Survey, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Of the points, less far strays: one of those would squeeze all the rest into a cell."""
-    corners, bins = [], []
+    corners, bins, gaps = [], [], _gaps(survey)
     for xyz, _ in _points_within(survey, *_ANYWHERE):
         corners += [xyz.min(axis=0), xyz.max(axis=0)]
-        bins.append([binned(values, gap) for values, gap in zip(xyz.T, _gaps(survey), strict=True)])
+        bins.append([binned(values, gap) for values, gap in zip(xyz.T, gaps, strict=True)])
     if not corners:
         raise InputError(f"{name}: has no finite points")
-    by_axis = zip(zip(*bins, strict=True), _gaps(survey), strict=True)
-    low, high = np.transpose([range_without_strays(*np.concatenate(parts, axis=1), gap) for parts, gap in by_axis])
+    by_axis = [np.concatenate(parts, axis=1) for parts in zip(*bins, strict=True)]
+    low, high = np.transpose(
+        [range_without_strays(own[0], own[1], gap) for own, gap in zip(by_axis, gaps, strict=True)]
+    )
     if (corners < low).any() or (corners > high).any():
         log.warning("%s: stray points far from the rest are left out", name)
         corners = [end(xyz, axis=0) for xyz, _ in _points_within(survey, low, high) for end in (np.min, np.max)]

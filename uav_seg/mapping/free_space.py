@@ -124,7 +124,7 @@ def _cubes_to_try(
             for k in range(layers):
                 needed = (ranges[k] - _CUBE_RADIUS + _HALF_DIAGONAL) * STEPS_PER_CELL
                 if levels[k] == len(_SPREADS) or longest[levels[k], pixels[k]] > needed:
-                    known = 0
+                    known = np.int64(0)
                     for column in range(_SIDE**2):
                         word = words[np.uint64(x + (column >> 2)), np.uint64(y + (column & 3)), np.uint64(first + k)]
                         known |= np.int64((word | word >> 1) & _LOW_BITS) << 32 * (column >> 3) + (column & 7)
@@ -162,7 +162,7 @@ def _clear_cells(
             places[i], in_range = level * len(has_echo) + pixels[i], (nearest <= distance) & (distance <= farthest)
             needed[i] = np.int32((distance + _HALF_DIAGONAL) * STEPS_PER_CELL) if in_range else SILENT
         for row in range(count):
-            empty = answered = 0
+            empty = answered = np.int64(0)
             for bit in range(_CELLS):
                 cell = np.uint64(row * _CELLS + bit)
                 empty |= np.int64(reach[places[cell]] > needed[cell]) << bit

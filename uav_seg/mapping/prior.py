@@ -61,7 +61,7 @@ class Prior:
         half = np.abs(self._turn).sum(axis=0) * cloud.point_size_m / 2
         self._boxes = Obstacles(xyz - half, xyz + half, labels, config.margins.by_label()[labels])
         if not cloud.point_size_m and (labels > Label.OTHER).any():
-            self._fill_in(SurveyMap(xyz, labels, Config(margins=config.margins, map=_UNUSED_FIELD)), xyz[:, 2].max())
+            self._fill_in(SurveyMap(xyz, labels, Config(margins=config.margins, map=_UNUSED_FIELD)))
         elif not cloud.point_size_m and obstacles:
             raise InputError("has no classes, so wires would not get their margin; label it with `uav-seg segment`")
         if not obstacles:
@@ -104,9 +104,10 @@ class Prior:
         self._scans = 0
         return None
 
-    def _fill_in(self, survey: SurveyMap, top: float) -> None:
+    def _fill_in(self, survey: SurveyMap) -> None:
         """Takes what a survey leaves out, but not the endless fence round it: beyond, the drone flies by sight."""
-        self._boxes = chosen(survey.obstacles, np.flatnonzero(survey.obstacles.high[:, 2] < top + _SKY_M))
+        sky = survey.bounds[1, 2] + _SKY_M
+        self._boxes = chosen(survey.obstacles, np.flatnonzero(survey.obstacles.high[:, 2] < sky))
         strung = [wire.at(np.arange(wire.first, wire.last, _SPACING_M)) for wire in survey.wires]
         self._wires = np.concatenate([self._wires, *strung])
 
