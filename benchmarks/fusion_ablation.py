@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accuracy import LAS, mean_iou
+from accuracy import mean_iou, read_sites
 
 from uav_seg.cli.evaluate import table
 from uav_seg.models.weights_file import load_weights
@@ -23,7 +23,6 @@ from uav_seg.segmentation.fusion import consult
 from uav_seg.segmentation.verification import verify
 from uav_seg.training.evaluation import score_labels
 from uav_seg.training.fusion_recipe import class_confusion, class_iou
-from uav_seg.training.labelled_files import list_clouds, read_labelled
 from uav_seg.training.scores import Score
 from uav_seg.training.simulated import FIRST_TEST_SEED, unseen
 
@@ -63,10 +62,10 @@ def report_simulated(network, scenes):
 
 def report_sites(network, folder):
     scores = defaultdict(lambda: defaultdict(list))
-    for site in sorted(folder.iterdir()):
-        for points in (read_labelled(path, LAS) for path in list_clouds([site])):
+    for site, files in read_sites(folder).items():
+        for points in files.values():
             for stage, classes in stages(network, points.xyz).items():
-                scores[stage][site.stem].append(score_labels(points.labels, network.scheme.labels[classes])[0])
+                scores[stage][site].append(score_labels(points.labels, network.scheme.labels[classes])[0])
     for stage, sites in scores.items():
         pooled = {name: Score.pooled(each) for name, each in sites.items()}
         print(f"\nreal, {stage}: mean IoU {mean_iou(pooled):.1f}\n{table(pooled)}")

@@ -40,7 +40,8 @@ def test_the_total_is_the_papers_sum(recipe):
         losses.focal_loss(each.likelihood(said), each.shares) + losses.lovasz_loss(said.softmax(1).T, each.allowed.T)
         for each, said in zip(targets, logits, strict=True)
     )
-    classes = batch.scene_targets.classes
+    allowed = batch.scene_targets.allowed
+    classes = torch.where(allowed.sum(1) == 1, allowed.byte().argmax(1), -1)
     weights, known = torch.where(classes == network.scheme.names.index("shield_wire"), 5.0, 1.0), classes >= 0
     expected += 0.1 * losses.prototype_loss(z, network.prototypes, batch.scene_targets.allowed.T, weights)
     expected += 0.5 * losses.contrastive_loss(z[known], classes[known], weights[known])

@@ -152,6 +152,13 @@ def test_a_failed_run_leaves_nothing_and_harms_no_folder_named_like_its_own(conf
     assert [path.name for path in (tmp_path / "b.scenes").iterdir()] == ["mine.las"]
 
 
+def test_a_survey_of_a_few_points_is_refused(tmp_path):
+    write_cloud(tmp_path / "a.las", Cloud(np.eye(3).repeat(500, axis=0)).with_classification(np.full(1500, 2)))
+    with pytest.raises(InputError, match=r"a\.las: is too small"):
+        train(tmp_path / "a.las", tmp_path / "a.safetensors")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.las"]
+
+
 def test_the_weights_that_a_run_starts_from_are_never_its_output(config):
     with pytest.raises(InputError, match="also an input"):
         loop._output(fine_tuning_config(config.parent / "land"), "land", SHIPPED["empower-lite"])

@@ -42,7 +42,8 @@ def test_the_loss_by_hand_with_coarse_labels_and_fine_outputs():
     wires = ("conductor", "shield_wire", "optical_cable", "jumper", "spacer", "guy_wire")
     mixed = -(first["ground"] + first["vegetation"]).log() / 2 - 3 * sum(first[name] for name in wires).log() / 4
     torch.testing.assert_close(targets.cross_entropy(logits), (mixed - 5 * third["jumper"].log()) / 3)
-    assert targets.classes.tolist() == [-1, -1, network.scheme.names.index("jumper")]
+    assert targets.allowed[2].tolist() == [name == "jumper" for name in network.scheme.names]
+    assert (targets.allowed[:2].sum(1) != 1).all()
 
 
 def test_frequency_weights_are_one_less_each_classes_share_of_the_labelled_points():

@@ -10,6 +10,7 @@ from uav_seg.cli.evaluate import ClassMapOption, summary, table
 
 if TYPE_CHECKING:
     from uav_seg.training.loop import Trained
+    from uav_seg.training.scores import Score
 
 
 def train(
@@ -60,7 +61,7 @@ def train(
 
 
 def _text(run: "Trained") -> str:
-    rows = {}
+    rows: dict[str, Score] = {}
     for name, score in run.validation.items():
         rows |= {f"{name}, before": run.before[name], f"{name}, after": score} if run.before else {name: score}
     lines = [table(rows) if rows else "no file was held out, so none is scored"]

@@ -19,6 +19,7 @@ from uav_seg.training.simulated import FIRST_TRAINING_SEED, simulate
 from uav_seg.training.store import SceneStore, fingerprint
 
 MOST_POINTS_PER_VOXEL = 10  # of a typical crop; more add time and nothing else
+LEAST_SURVEY_VOXELS = 100
 
 
 class Mixture:
@@ -43,6 +44,9 @@ class Mixture:
                 raise InputError(f"{survey.files[0]}: every file of this survey is held out for validation")
             read = partial(_read_scene, class_map=survey.meanings(), store=store, memory=memory)
             surveys.append([scene for _, scene in read_each(paths, read)])
+            if sum(scene.area_m2 * scene.voxels_per_m2 for scene in surveys[-1]) < LEAST_SURVEY_VOXELS:
+                cause = f"its points fill fewer than {LEAST_SURVEY_VOXELS} voxels of 0.5 m"
+                raise InputError(f"{survey.files[0]}: is too small to learn from: {cause}")
         return cls(config, surveys, store)
 
     def crops(self, rng: np.random.Generator) -> Iterator[Points]:

@@ -19,7 +19,7 @@ from uav_seg.training.store import fingerprint
 log = logging.getLogger(__name__)
 
 TARGET_OF_LABEL = np.array([target_of(label) for label in Label], np.uint32)
-LEAST_OVERRULED_TO_TELL = 100
+LEAST_POINTS_TO_TELL = 100
 LEAST_AGREEMENT = 0.3  # of the labelled points; wrong codes give far less, and land of a new kind far more
 
 
@@ -45,11 +45,11 @@ class Memory:
         seen = TARGET_OF_LABEL[self.segmenter.segment(xyz).labels]
         doubted = overruled(given, seen)
         agreement = np.mean((given & seen)[given != 0] != 0)
-        if agreement < LEAST_AGREEMENT:
+        if agreement < LEAST_AGREEMENT and np.count_nonzero(given) >= LEAST_POINTS_TO_TELL:
             log.warning(
                 "%s: the model agrees with %.0f%% of its labels; is the class map right?", path, 100 * agreement
             )
-        elif doubted.sum() >= LEAST_OVERRULED_TO_TELL:
+        elif doubted.sum() >= LEAST_POINTS_TO_TELL:
             log.warning(
                 "%s: the model takes %d points for wire or tower that the file does not. They are learnt as the model "
                 "has them; if the file is right, use --trust-labels",

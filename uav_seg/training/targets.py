@@ -23,15 +23,6 @@ class Targets:
         share, commonest = self.shares.max(0)
         return self.right.bool()[commonest] & (share > 0)[:, None]
 
-    @property
-    def classes(self) -> Tensor:
-        """(V,) int64: each voxel's class, or -1 where its commonest label allows none or several."""
-        allowed = self.allowed
-        return torch.where(allowed.sum(1) == 1, allowed.byte().argmax(1), -1)
-
-    def at(self, rows: Tensor) -> "Targets":
-        return Targets(self.right, self.shares[:, rows], self.weights)
-
     def likelihood(self, logits: Tensor) -> Tensor:
         """(K, V) float32: the summed probability of each label's classes."""
         with torch.autocast(logits.device.type, enabled=False):
