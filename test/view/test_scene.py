@@ -1,5 +1,6 @@
 import sys
 
+import laspy
 import numpy as np
 import pytest
 from pyproj import CRS
@@ -50,6 +51,22 @@ def test_lines_lie_where_the_cloud_does_in_any_order_and_unit(tmp_path):
     assert build_scene([results], "EPSG:2994").box == pytest.approx(
         line[[0, 3]] + [[0, 0, -1], [0, 5.196, 0]], abs=0.01
     )
+
+
+def test_a_folder_with_a_survey_and_lines_that_a_spreadsheet_saved_shows_both(tmp_path):
+    survey(tmp_path / "survey.las", Frame())
+    rows = ['"X";"Y";"Z";"Span";"Conductor"', *(f'{x},5;2;3;"S{x // 2}";"W1"' for x in range(4))]
+    (tmp_path / "catenaries.csv").write_text("\r\n".join(rows))
+    (tmp_path / "findings.csv").write_text("finding,span,conductor,x,y,z\nF1,S1,W1,2,3,4\n")
+    scene = build_scene([tmp_path])
+    assert len(scene.points) == 5000
+    assert [strokes.ends[..., 0].tolist() for strokes in scene.strokes] == [[[0.5, 1.5], [2.5, 3.5]]]
+
+
+def test_nothing_to_show_is_refused(tmp_path):
+    laspy.create().write(tmp_path / "empty.las")
+    with pytest.raises(InputError, match=r"empty\.las: has no points"):
+        build_scene([tmp_path / "empty.las"])
 
 
 def test_a_large_survey_is_thinned_evenly_and_keeps_its_wires(tmp_path):

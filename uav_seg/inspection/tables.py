@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -120,7 +121,8 @@ def _feature(layer: str, row: dict[str, Any], shape: str, coordinates: list) -> 
 
 
 def _rounded(values: Any, digits: int = 2) -> list:
-    return [round(float(value), digits or None) if np.isfinite(value) else None for value in values]
+    kind = float if digits else int
+    return [kind(value) if math.isfinite(value) else None for value in np.round(values, digits).tolist()]
 
 
 def _coordinates(xyz: np.ndarray, frame: Frame) -> Table:

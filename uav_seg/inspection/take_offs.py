@@ -10,8 +10,7 @@ from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
 from uav_seg.inspection.home import pad_at
 from uav_seg.io.datums import to_degrees
-from uav_seg.io.queries import AXES, check_units
-from uav_seg.io.tables import read_table
+from uav_seg.io.queries import AXES, read_positions
 
 MOST_TAKE_OFFS = 10_000
 NEAR_THE_LINE_M = 5000.0
@@ -22,9 +21,8 @@ def read_take_offs(take_off: ArrayLike | str | Path, frame: Frame) -> np.ndarray
     """(N, 2) metres, from one x, y in the survey's coordinates, from rows of them, or from a file of such rows."""
     rule = f"give 1 to {MOST_TAKE_OFFS:,} take-off points, each a finite x and y in the survey's coordinates"
     if isinstance(take_off, (str, Path)):
-        table, rule = read_table(take_off, {axis: AXES[axis] for axis in "xy"}), f"{take_off}: {rule}"
-        check_units(take_off, table, frame.metres_per_unit[:2], frame)
-        take_off = table.values
+        rule = f"{take_off}: {rule}"
+        take_off = read_positions(take_off, {axis: AXES[axis] for axis in "xy"}, frame, MOST_TAKE_OFFS)
     try:
         places = np.array(take_off, np.float64, ndmin=2)
     except (TypeError, ValueError) as error:

@@ -118,7 +118,8 @@ def _area(rough: Transformer, coordinates: np.ndarray) -> AreaOfInterest:
     """Only chooses among transforms, so a rough position will do."""
     longitude, latitude = _finite(np.array(rough.transform(*coordinates.T[:2])))
     longitude = (longitude + 180) % 360 - 180
-    return AreaOfInterest(longitude.min(), latitude.min(), longitude.max(), latitude.max())
+    # Before 9.5, PROJ finds no transform for an area that is a mere point.
+    return AreaOfInterest(longitude.min(), latitude.min(), longitude.max() + 1e-7, latitude.max() + 1e-7)
 
 
 def _transform(source: CRS, target: str, area: AreaOfInterest) -> Transformer:

@@ -1,5 +1,6 @@
 """What `view` draws, as plain arrays: clouds, saved maps, catenaries, trajectories and missions."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +12,14 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.inspection import mission_files
 from uav_seg.io import trajectories
-from uav_seg.io.clouds import read_cloud
+from uav_seg.io.clouds import FORMATS, read_cloud
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.tables import read_table
 from uav_seg.picture import THIN, bulk, point_colours
 from uav_seg.segmentation.las_codes import LABEL_OF_CODE
 
 MOST_POINTS = 4_000_000
+HEADER_CHARACTERS = 500
 SIGHT_M = 6.0  # the length of the stroke that shows where a camera looks
 PATH, SIGHT, CATENARY = (20, 33, 61), (0, 150, 200), (120, 0, 140)
 KINDS = {
@@ -66,24 +68,29 @@ def build_scene(
         if kind is not None:
             frame = frame or read_cloud(path, crs).frame
             strokes += _strokes(path, kind, frame)
+    if not count and not any(len(part.ends) for part in strokes):
+        raise InputError(f"{', '.join(map(str, sources))}: has no points or lines to show")
     has_classes = bool((labels > Label.OTHER).any())
     return Scene(xyz, point_colours(xyz[:, 2], labels if has_classes else None, bulk(xyz)[:, 2]), count, strokes)
 
 
 def _files(source: Path) -> list[Path]:
-    """A folder stands for the lines that a command wrote into it, or else for its tiles."""
+    """A folder stands for its tiles, and for the lines and maps that commands wrote into it."""
     if source.suffix.lower() in (".plan", ".kmz"):
         raise InputError(f"{source}: is for an autopilot; view the mission's waypoints.csv, or the whole folder")
     lines = [path for path in sorted(source.glob("*.csv")) if _kind(path)] if source.is_dir() else []
-    return lines + sorted(source.glob("*.npz")) if lines else survey_files(source)
+    if not lines:
+        return survey_files(source)
+    return lines + [path for path in survey_files(source, warn=False) if FORMATS[path.suffix.lower()] != "xyz"]
 
 
 def _kind(path: Path) -> str | None:
-    """By the header that the command wrote; None for a cloud."""
+    """By the names in the header that the command wrote, in any order, case or separator; None for a cloud."""
     if path.suffix.lower() != ".csv" or not path.is_file():
         return None
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return KINDS.get(file.readline(200).strip())
+        lines = [set(re.findall(r"[a-z]+", line)) for line in file.read(HEADER_CHARACTERS).lower().splitlines()]
+    return next((kind for header, kind in KINDS.items() if set(header.split(",")) in lines), None)
 
 
 def _clouds(
@@ -124,7 +131,7 @@ def _strokes(path: Path, kind: str, frame: Frame) -> Iterator[Strokes]:
     xyz = frame.to_metres(values[:, :3])
     steps = np.stack([xyz[:-1], xyz[1:]], axis=1)
     if kind == "catenary":
-        names = np.array([table.others[column] for column in ("span", "conductor")])
+        names = np.array([cells for name, cells in table.others.items() if name.lower() in ("span", "conductor")])
         yield Strokes(kind, steps[(names[:, 1:] == names[:, :-1]).all(axis=0)], CATENARY)
         return
     yield Strokes(kind, steps, PATH)
