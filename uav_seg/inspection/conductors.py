@@ -24,7 +24,7 @@ def conductors(traces: list[Trace], heading: np.ndarray, ends: list[Plane], hits
     fits = strands or [_gathered(*fit, hits) for fit in _distinct(fits)]
     fits = [(_between(wire, heading, ends), xyz) for wire, xyz in fits]
     order = _left_to_right([wire for wire, _ in fits], (ends[0][0] + ends[1][0]) / 2)
-    return tuple(_measured(f"W{number}", *fits[row], not strands) for number, row in enumerate(order, 1))
+    return tuple(_measured(f"W{number}", fits[row], not strands) for number, row in enumerate(order, 1))
 
 
 def _left_to_right(wires: list[Wire], middle: np.ndarray) -> np.ndarray:
@@ -77,8 +77,9 @@ def _bow(stations: np.ndarray, left: np.ndarray, wire: Wire) -> tuple[float, flo
     return tuple(bow.tolist()) if 4 * np.sqrt(covariance[0, 0]) < abs(bow[0]) < wire.curvature / 2 else (0.0, 0.0, 0.0)
 
 
-def _measured(name: str, wire: Wire, xyz: np.ndarray, may_be_bundle: bool) -> Conductor:
+def _measured(name: str, fit: Fit, may_be_bundle: bool) -> Conductor:
     """A single wire's residual is that of its returns. A bundle's is that of its centre: the mean of each run."""
+    wire, xyz = fit
     stations, section = wire.stations(xyz), offsets(wire, xyz)
     bow = _bow(stations, section[:, 0], wire)
     section[:, 0] -= np.polyval(bow, stations)

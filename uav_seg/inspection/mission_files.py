@@ -47,7 +47,7 @@ def write_missions(
         with atomic_path(folder / SUMMARY) as path:
             path.write_text(json.dumps({"version": 1, **summary}, indent=1) + "\n")
         for number, mission in enumerate(missions, 1):
-            flight = reference and on_the_globe(mission, reference)
+            flight = on_the_globe(mission, reference) if reference else None
             for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
                 stale.discard(name)
                 with atomic_path(folder / name) as path:
