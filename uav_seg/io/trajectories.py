@@ -15,8 +15,13 @@ HEADER = "t,x,y,z,vx,vy,vz,ax,ay,az,yaw"
 
 def write_trajectory(path: str | Path, trajectory: Trajectory, frame: Frame | None = None) -> None:
     """Positions are in the coordinates of `frame`'s file; the rest is SI, with time from the first row."""
+    frame = frame or Frame()
+    position = frame.from_metres(trajectory.position)
+    rows = np.column_stack([trajectory.time, position, trajectory.velocity, trajectory.acceleration, trajectory.yaw])
+    # A third difference of positions, the jerk, multiplies their rounding by 32,000.
+    across = "%.13f" if frame.in_degrees else "%.8f"
     with atomic_path(path) as temporary:
-        _save(temporary, trajectory, frame or Frame())
+        np.savetxt(temporary, rows, ["%.2f", across, across, *["%.8f"] * 8], ",", header=HEADER, comments="")
 
 
 def write_numbered(folder: str | Path, trajectories: Sequence[Trajectory | None], frame: Frame) -> None:
@@ -47,11 +52,3 @@ def is_trajectory_file(path: Path) -> bool:
 def _replaced(folder: str | Path, rows: int) -> list[Path]:
     numbered = (path for path in Path(folder).glob("*.csv") if re.fullmatch(r"0|[1-9][0-9]*", path.stem))
     return [path for path in numbered if int(path.stem) < rows or is_trajectory_file(path)]
-
-
-def _save(path: Path, trajectory: Trajectory, frame: Frame) -> None:
-    position = frame.from_metres(trajectory.position)
-    rows = np.column_stack([trajectory.time, position, trajectory.velocity, trajectory.acceleration, trajectory.yaw])
-    # A third difference of positions, the jerk, multiplies their rounding by 32,000.
-    across = "%.13f" if frame.in_degrees else "%.8f"
-    np.savetxt(path, rows, ["%.2f", across, across, *["%.8f"] * 8], ",", header=HEADER, comments="")
