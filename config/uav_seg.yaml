@@ -3,7 +3,7 @@
 /**:
   ros__parameters:
     lidars: 1  # their topics are points, points_2, points_3, ...
-    # os1, mid360, avia, vlp16, xt32 or a preset's file; auto takes the field of view from the returns.
+    # os1, mid360, avia, vlp16, xt32 or a preset's file; auto takes only the view that the returns prove.
     sensor: auto  # for LiDARs that differ, one each, separated by commas
 
     frames:

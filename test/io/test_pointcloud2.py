@@ -166,7 +166,7 @@ def test_arrays_that_no_message_can_hold_are_refused(points):
         encode(points)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if "64 bits" not in name])  # Jazzy's has no such type
 def test_agrees_with_sensor_msgs_py_both_ways(layout):
     peer = pytest.importorskip("sensor_msgs_py.point_cloud2", reason="sensor_msgs_py comes with a ROS install")
     ours = decode(by_hand(layout, height=4))

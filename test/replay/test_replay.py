@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -40,8 +41,12 @@ def flown():
 def recorded(path, flown, *options, steps=slice(-6, None)):
     flight, every = flown
     with recording(path, flight, *options) as add:
-        for step in every[steps]:
-            add(step)
+        first, *others = range(len(every))[steps]
+        # With no pose at its start, the first sweep would be placed by a guess.
+        poses = [*(every[first - 1].frame.odometry[-1:] if first else []), *every[first].frame.odometry]
+        add(replace(every[first], frame=replace(every[first].frame, odometry=poses)))
+        for number in others:
+            add(every[number])
     return path
 
 

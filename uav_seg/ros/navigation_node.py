@@ -128,6 +128,7 @@ class NavigationNode(ScanNode):
         with self._planning:
             self._pipeline_at_rest().reset_map()
             self._mounts = [MountWatch() for _ in self._mounts]
+        self.cancel()  # a goal that is still waiting
         return "the map and the mission are forgotten"
 
     def save_map(self) -> str:
