@@ -199,7 +199,7 @@ def test_one_point_identical_points_and_strays_are_labelled(tmp_path, xyz):
 
 def test_cells_too_far_out_for_32_bits_are_kept_apart(site):
     near = site[:3000] - CORNER
-    labels = api.segment(np.vstack([near, near + (2**31, 0, 0)])).labels
+    labels = api.segment(np.vstack([near, near + np.array([2**31, 0, 0])])).labels
     assert (labels[3000:] == labels[:3000]).mean() > 0.99
 
 

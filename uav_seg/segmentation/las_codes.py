@@ -19,13 +19,8 @@ LABEL_OF_CODE[LOW_VEGETATION_CODE : LOW_VEGETATION_CODE + 2] = Label.VEGETATION
 LABEL_OF_CODE[SHIELD_WIRE_CODE] = Label.WIRE
 
 
-def las_codes(xyz: np.ndarray, labels: np.ndarray, fine: np.ndarray | None = None) -> np.ndarray:
-    """(N,) uint8. Vegetation is 3, 4 or 5 by its height above the nearest ground, and 5 where there is no ground."""
-    return codes_of(labels, fine, height_above(xyz[labels == Label.VEGETATION], xyz[labels == Label.GROUND]))
-
-
 def codes_of(labels: np.ndarray, fine: np.ndarray | None, plant_heights_m: np.ndarray) -> np.ndarray:
-    """`plant_heights_m` has a row for each point of vegetation."""
+    """(N,) uint8. `plant_heights_m` has a row for each point of vegetation, whose code is 3, 4 or 5 by it."""
     codes = LAS_CODES.take(labels)
     codes[labels == Label.VEGETATION] = LOW_VEGETATION_CODE + np.digitize(plant_heights_m, VEGETATION_STEPS_M)
     if fine is not None:

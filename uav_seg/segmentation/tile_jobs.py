@@ -73,7 +73,7 @@ def store_voxels(scratch: Scratch, part: Stored, xyz: np.ndarray, voxel_m: float
     # The last row is for the points with no voxel.
     place, results = np.full(len(order) + 1, len(order), np.int32), np.zeros(len(order) + 1, RESULT)
     place[order], results["label"][-1] = np.arange(len(order)), Label.OTHER
-    is_narrow = -(2**31) <= voxels.cells.min(initial=0) and voxels.cells.max(initial=0) < 2**31
+    is_narrow = voxels.cells.min(initial=0) >= -(2**31) and voxels.cells.max(initial=0) < 2**31
     cells = voxels.cells.astype(np.int32) if is_narrow else voxels.cells  # each byte on disk costs time
     scratch.save(part, cells=cells, moments=voxels.moments, squares=squares)
     scratch.save(part, voxel_of_point=place.take(voxel_of_point), results=results)
