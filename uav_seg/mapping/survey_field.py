@@ -1,5 +1,7 @@
 """A survey's distance field: how fine its grid is, and where it lies."""
 
+import ctypes
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +47,8 @@ class Grids:
                 voxel, f"takes {writes:.3g} writes to draw the margins, and the limit is {MAX_WRITES:.3g}"
             )
         origin, shape = self._grid(voxel)
+        if shape.prod() > FINE_CELLS:
+            _give_back_freed_memory()
         field = empty_field(origin, tuple(shape.astype(int)), voxel)
         add_obstacles(field, obstacles)
         return field
@@ -76,3 +80,9 @@ class Grids:
         # Cell centres fall on the lowest point, so that the centres of solid cubes and of their gaps are sampled.
         origin = self.box[0] + (np.floor((low - self.box[0]) / voxel) - 0.5) * voxel
         return origin, np.maximum(np.ceil((high - origin) / voxel), 2)
+
+
+def _give_back_freed_memory() -> None:
+    """Labelling leaves the heap in pieces too small for a large grid, which would otherwise come on top of them."""
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)
