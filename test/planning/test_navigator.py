@@ -247,6 +247,22 @@ def test_odometry_that_starts_again_drops_the_goal_until_it_is_sent_again(tmp_pa
     assert rig.fly(20) and not rig.updates[-1].reason
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_odometry_that_comes_back_elsewhere_after_a_silence_drops_the_goal_and_the_map(tmp_path, restarts):
+    rig = Rig(tmp_path, "vlp16", start=[-20, 0, 9], goal=[20, 0, 9])
+    rig.reach_speed(2)
+    rig.now += 4
+    rig.state = was = rig.trajectory.sample(rig.now)
+    if restarts:
+        rig.trajectory, rig.odometry_offset = None, np.array([0, 25.0, 0])
+        rig.state = State(was.position + rig.odometry_offset, STILL, STILL, was.yaw)
+    rig.fly(2)
+    assert ("goal was dropped" in rig.updates[-1].reason) == restarts
+    assert (first_unseen(np.array([rig.state.position, was.position]), rig.pipeline.map, 0.1) == 1) == restarts
+    rig.pipeline.set_waypoints(rig.state.position + np.array([6, 0, 0]))
+    assert rig.fly(30)
+
+
 def test_a_jump_while_hovering_moves_the_hold_and_frees_nothing_overhead(tmp_path):
     rig = Rig(tmp_path, "vlp16", start=[0, 0, 8], goal=[8, 0, 9])
     assert rig.fly(30)
@@ -268,6 +284,20 @@ def test_a_hovering_drone_leaves_a_wire_that_is_recognised_beside_it(tmp_path):
         rig.pipeline.map.add_scan(Scan(rig.now + 0.05, wire, rig.state.position, np.eye(3)))
         rig.step()
     assert np.linalg.norm(rig.state.position - wire, axis=1).min() > 5
+
+
+def test_a_drone_leaves_the_margin_of_a_wire_that_bars_every_route(tmp_path):
+    rig = Rig(tmp_path, "os1", start=[-12, 0, 3], goal=[-3, 0, 4.5], ceiling_m=8, fence=[[-14, -4], [12, 4]])
+    assert rig.fly(20)
+    wire, reasons = np.linspace((0, -15, 4), (0, 15, 4), 300), set()
+    rig.pipeline.set_waypoints([10, 0, 4.5])
+    for step in range(50):
+        rig.pipeline.map.add_scan(Scan(rig.now + 0.05, wire, rig.state.position, np.eye(3)))
+        rig.pipeline.add_labels(wire, np.full(300, Label.WIRE), np.ones(300))
+        if step > 3:
+            reasons.add(rig.step().reason.split(":")[0])
+    assert Failure.NO_PATH.value in reasons
+    assert np.linalg.norm(rig.state.position - wire, axis=1).min() > 4.8
 
 
 def test_a_goal_cancelled_on_the_ground_does_not_take_off(tmp_path):
@@ -303,6 +333,37 @@ def test_a_covered_sensor_and_a_cancelled_goal_stop_the_drone(tmp_path):
     rig.pipeline.cancel()
     rig.fly(4)
     assert rig.updates[-1].mode is Mode.IDLE and np.linalg.norm(rig.state.velocity) < 1e-6
+
+
+@pytest.mark.parametrize(("seed", "sensor"), list(enumerate(SENSORS)))
+def test_all_that_is_published_in_a_random_world_keeps_the_limits_and_clear_of_it(tmp_path, seed, sensor):
+    """Whole trajectories, since any may be the last that the drone gets. Rates are taken from positions alone."""
+    rng = np.random.default_rng(seed)
+    start, goal, x = [-20, 0, rng.uniform(3, 8)], [20, *rng.uniform((-5, 3), (5, 12)).tolist()], rng.uniform(3, 8)
+    things = {
+        "buildings": [hall(*rng.uniform((-5, -4, 2, 4, 6), (0, 4, 6, 12, 14)).tolist())],
+        "trees": [{"at": at, "species": "dense"} for at in rng.uniform((-5, -15), (10, 15), (3, 2)).tolist()],
+        "lines": [{"family": "pole", "route": [[x, -30], [x, 30]], "arm_height_m": rng.uniform(8, 14)}],
+    }
+    rig = Rig(tmp_path, sensor, start=start, goal=goal, **things)
+    rig.fly(6)
+    rig.pipeline.set_waypoints(rng.uniform((-20, -20, 3), (20, 20, 12)))
+    rig.fly(2)
+    rig.pipeline.cancel()
+    rig.fly(0.5)
+    assert rig.length > 2
+
+    limits, dt = rig.config.limits, 0.04
+    for trajectory in filter(None, (update.trajectory for update in rig.updates)):
+        states = [trajectory.sample(trajectory.start_time + t) for t in np.arange(0, trajectory.duration_s + 0.2, dt)]
+        path = np.array([state.position for state in states])
+        for order, limit in enumerate((limits.speed_m_s, limits.acceleration_m_s2, limits.jerk_m_s3), 1):
+            assert np.linalg.norm(np.diff(path, order, axis=0), axis=1).max() / dt**order < limit + 0.01
+        climbs, turns = np.diff(path[:, 2]) / dt, np.diff([state.yaw for state in states]) / dt
+        assert -limits.descent_m_s <= climbs.min() and climbs.max() <= limits.climb_m_s
+        assert np.degrees(np.abs(turns).max()) <= limits.yaw_rate_deg_s
+        assert (path >= rig.world.bounds[0]).all() and (path <= rig.world.bounds[1]).all()
+        assert rig.world.distances(path)[0].min() > rig.config.drone.radius_m
 
 
 def test_speed_is_capped_by_the_range_at_which_wires_are_seen():

@@ -14,6 +14,7 @@ NEW_FRAME_M = 5.0  # a longer jump is no correction of drift: the odometry has s
 MAX_ACCELERATION_M_S2 = 20.0
 MAX_TURN_DEG_S = 200.0
 USUAL_PERIOD_S = 0.1
+SILENCE_S = 0.6  # after a longer wait, what the drone could have flown would excuse a new frame
 SETTLE_S = 1.0
 CARRIED_M = np.array([10.0, 10.0, 4.0])  # either side of the drone: room to stop, and to look round
 
@@ -33,7 +34,7 @@ class ContinuityWatch:
         self._last: tuple[State, float] | None = None
         self._broken_at = 0.0
 
-    def mend(self, map: LiveMap, state: State, now: float) -> bool:
+    def mend(self, map: LiveMap, state: State, now: float, committed_path: np.ndarray) -> bool:
         """Whether the inputs broke at this state. If the frame moved, the map starts again round the drone."""
         (before, then), self._last = self._last or (state, now), (state, now)
         elapsed = now - then if now >= then else USUAL_PERIOD_S
@@ -41,13 +42,17 @@ class ContinuityWatch:
         turn = (state.yaw - before.yaw + np.pi) % (2 * np.pi) - np.pi
         jump = Jump(before.position + before.velocity * elapsed, state.position, turn)
         causes = [f"time went back by {then - now:.2f} s"] * (now < then)
-        if moved := _describe(jump, elapsed):
+        off_course = _off_course(before.position, jump, committed_path) if elapsed > SILENCE_S else 0.0
+        if is_lost := off_course > NEW_FRAME_M:
+            causes.append(f"odometry jumped {off_course:.1f} m in {elapsed:.1f} s of silence: the map was reset")
+            map.reset()  # the pilot may have moved the drone, so no free space is carried
+        elif moved := _describe(jump, elapsed):
             causes.append(f"{moved}: the map was reset")
             _carry_free_space(map, jump)
         if causes:
             self.fault, self._broken_at = ", and ".join(causes), now
             is_far = np.linalg.norm(jump.after - jump.before) > NEW_FRAME_M or abs(np.degrees(turn)) > JUMP_DEG
-            self.is_new_frame = bool(moved and is_far)
+            self.is_new_frame = is_lost or bool(moved and is_far)
         elif now - self._broken_at >= SETTLE_S:
             self.fault = None
         return bool(causes)
@@ -58,6 +63,12 @@ def _describe(jump: Jump, elapsed: float) -> str | None:
     if distance > JUMP_M + MAX_ACCELERATION_M_S2 * elapsed**2 / 2:
         return f"odometry jumped {distance:.1f} m"
     return f"odometry's heading jumped {turn:.0f}°" if turn > JUMP_DEG + MAX_TURN_DEG_S * elapsed else None
+
+
+def _off_course(last_heard: np.ndarray, jump: Jump, committed_path: np.ndarray) -> float:
+    """How far the drone is from both its trajectory and the line that it was flying."""
+    expected = np.vstack([committed_path, np.linspace(last_heard, jump.before)])
+    return float(np.linalg.norm(expected - jump.after, axis=1).min())
 
 
 def _carry_free_space(map: LiveMap, jump: Jump) -> None:

@@ -78,10 +78,16 @@ class Navigator:
     def relocate(self, keep_waypoints: bool = True) -> None:
         """The frame or the clock has jumped, so nothing that was planned still holds."""
         self._relocated = self._commitment is not None
+        self._launched = self._launched and bool(self.map.state.any())  # an empty map is a new start
         if self._waypoints and not keep_waypoints:
             self.cancel()
             self._dropped = "the odometry has a new frame, so the goal was dropped: check the fence and send it again"
         self._start_guidance()
+
+    @property
+    def committed_path(self) -> np.ndarray:
+        """(N, 3): where the drone goes if it hears nothing more. Empty while it is not ours to fly."""
+        return np.empty((0, 3)) if self._commitment is None else self._commitment.motion.leader
 
     def seen_prefix(self, path: np.ndarray, reach: float) -> int:
         """How many points of the path may be committed to."""
@@ -96,12 +102,14 @@ class Navigator:
         self._pass_waypoints(state, commitment.motion, now)
         if not (hold or self._waypoints or now < self._retry_at):
             hold = self._stay_out_of_margins(commitment.motion.head, now)
-        if hold or not self._waypoints or now < self._retry_at:
+        if hold or not self._waypoints:
             return self._resting(commitment.stop(now), hold or (self._failure if now < self._retry_at else None))
-        try:
-            return self._advance(commitment, now)
-        except PlanningError as error:
-            return self._resting(commitment.stop(now), self._fail(str(error), now))
+        if now >= self._retry_at:
+            try:
+                return self._advance(commitment, now)
+            except PlanningError as error:
+                self._fail(str(error), now)
+        return self._resting(self._stop_outside_margins(commitment, now), self._failure)
 
     def _resting(self, stop: Trajectory | None, reason: str | None) -> Update:
         reason = reason or self._dropped
@@ -158,14 +166,26 @@ class Navigator:
         return Mode.FLYING, ""
 
     def _stay_out_of_margins(self, position: np.ndarray, now: float) -> str | None:
-        """A hovering drone moves away from what is recognised beside it. One that never took off stays down."""
-        if not self._has_been_clear or exact_slack(self.map, position, 0.0) >= 0:
+        """A hovering drone moves away from what is recognised beside it."""
+        if (path := self._way_out(position)) is None:
             return None
-        path, _ = escape(self.map, self._space(position), position, self._guidance.seen_prefix)
         if np.linalg.norm(path[-1] - position) < ARRIVED_M:
             return self._fail("inside a margin, and every seen way out comes closer", now)
         self._waypoints.append(path[-1])
         return None
+
+    def _stop_outside_margins(self, commitment: Commitment, now: float) -> Trajectory | None:
+        """So does one that waits for a route."""
+        head = commitment.kept(now).head
+        if (path := self._way_out(head)) is None or len(path) == 1:
+            return commitment.stop(now)
+        return commitment.fly(self._space(head), Leg(path), now)[0]
+
+    def _way_out(self, position: np.ndarray) -> np.ndarray | None:
+        """None outside every margin, and for a drone that never took off, which stays down."""
+        if not self._has_been_clear or exact_slack(self.map, position, 0.0) >= 0:
+            return None
+        return escape(self.map, self._space(position), position, self._guidance.seen_prefix)[0]
 
     def _is_airborne_and_clear(self, position: np.ndarray) -> bool:
         return self._guidance.is_in_the_open(position) and exact_slack(self.map, position, 0.0) >= 0
