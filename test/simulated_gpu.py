@@ -132,7 +132,7 @@ def _check(operation, arguments, given, to_host):
     for tensor in on_host:
         if any(tensor is index for index in indices):
             tally.update({"waits": 1, "bytes to the GPU": tensor.nbytes})
-        elif tensor.dim() and "device" not in (argument.name for argument in operation._schema.arguments):
+        elif tensor.dim() and "device" not in (each.name for each in operation._schema.arguments):  # as in ones_like
             raise RuntimeError(f"{operation}: expected all tensors to be on the same device, but found cuda and cpu")
     if kind in PRODUCTS and not given[-1].is_floating_point():
         raise RuntimeError(f"{operation}: not implemented on CUDA for {given[-1].dtype}")

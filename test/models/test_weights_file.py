@@ -37,6 +37,8 @@ def test_weights_and_settings_come_back(tmp_path):
     ("changes", "cause"),
     [
         ({"version": 2}, "its version is 2"),
+        ({"model": "newer-net"}, "its model is 'newer-net'"),
+        ({"model": "pham", "settings": {}}, "damaged"),
         ({"classes": ["cat", "dog"]}, "cat"),
         ({"settings": {"voxel_m": 0.3, "widths": [8, 32], "blocks": [2, 1]}}, "damaged"),
         ({"settings": {"voxel_m": 0, "widths": [8, 16], "blocks": [2, 1]}}, "damaged"),

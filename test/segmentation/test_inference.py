@@ -12,6 +12,7 @@ import torch
 from uav_seg.cloud.classes import Label
 from uav_seg.models import devices
 from uav_seg.models.catalogue import MODELS
+from uav_seg.models.weights_file import load_weights
 from uav_seg.ops.voxels import voxelise
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
 
@@ -38,7 +39,7 @@ def line_over_land():
         np.stack([along, rng.choice([-2, 0, 2], 600), 20 - 0.1 * np.abs(along)], 1),
         [(np.nan, 0, 0), (1e300, 0, 0), (5e6, 0, 0), (0, 0, 5e6)],
     ]
-    return np.vstack(parts).round(2) + np.array([654_321, 5_432_100, 800])
+    return np.vstack(parts) + np.array([654_321, 5_432_100, 800])
 
 
 def assert_same(found, expected):
@@ -62,29 +63,45 @@ def test_every_point_of_an_odd_cloud_gets_a_label(model, torch_device):
 def test_cuda_gives_the_cpus_labels_tile_by_tile_and_copies_little_else(model, monkeypatch):
     monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: False)  # or its rounding moves a label in a thousand
     xyz, shares = line_over_land(), []
-    gpu, cpu = (Segmenter(segmenter(model, device).network, tile_voxels=1000) for device in ("cuda", "cpu"))
-    tally = getattr(sys.modules.get("simulated_gpu"), "tally", None)
-    before = tally and tally.copy()
+    networks = segmenter(model, "cuda").network, load_weights(model)
+    gpu, cpu = (Segmenter(network, tile_voxels=1000) for network in networks)
+    if simulated := sys.modules.get("simulated_gpu"):
+        simulated.tally.clear()
     found = gpu.segment(xyz, shares.append)
-    if tally:
-        crossed = tally - before
-        assert crossed["bytes to the GPU"] < xyz.nbytes + 10_000
-        assert crossed["bytes to the host"] < 6 * len(xyz) + 2_000
+    if simulated:
+        assert xyz.nbytes <= simulated.tally["bytes to the GPU"] < xyz.nbytes + 10_000
+        assert 5 * len(xyz) <= simulated.tally["bytes to the host"] < 6 * len(xyz) + 2_000
     assert_same(found, cpu.segment(xyz))
     assert shares[-1] == 1
 
 
 @on_cuda
-def test_cuda_labels_the_tiles_of_a_survey():
+def test_cuda_labels_the_tiles_of_a_survey(monkeypatch):
+    monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: False)
     gpu, cpu = (segmenter("fusion", device) for device in ("cuda", "cpu"))
     tiles = [voxelise(line_over_land()[2400:-4], 0.25)[0]]
     own = np.ones(len(tiles[0]), bool)
     assert (gpu.label_tiles(tiles, own).labels == cpu.label_tiles(tiles, own).labels).mean() > 0.99
 
 
-@pytest.mark.skipif(torch.cuda.is_available() or sys.platform != "linux", reason="for Linux with no GPU")
+@on_cuda
+def test_cuda_tensors_are_not_the_hosts():
+    """If the simulated GPU let these pass, the other tests would prove nothing."""
+    tensor = torch.ones(2, device="cuda")
+    for mistake in (tensor.numpy, lambda: tensor + torch.ones(2), lambda: torch.ones(3)[tensor.long()]):
+        with pytest.raises((RuntimeError, TypeError)):
+            mistake()
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or torch.cuda.is_available() or bool(torch.version.cuda) or torch.__version__ < "2.13",
+    reason="the simulated GPU needs the CPU build of PyTorch 2.13 or newer, on Linux",
+)
 def test_all_of_that_on_a_simulated_gpu():
-    tests = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "-k", "cuda", __file__]
-    run = subprocess.run([sys.executable, ROOT / "test/simulated_gpu.py", *tests], capture_output=True, text=True)
+    files = [__file__, Path(__file__).with_name("test_verification.py")]
+    tests = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "-k", "cuda", *files]
+    run = subprocess.run(
+        [sys.executable, ROOT / "test/simulated_gpu.py", *tests], cwd=ROOT, capture_output=True, text=True
+    )
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr[-4000:]
     assert "passed" in run.stdout and "skipped" not in run.stdout

@@ -11,7 +11,7 @@ from uav_seg.errors import InputError
 def choose_device(name: str) -> torch.device:
     """`auto` is CUDA when there is one."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if name == "auto":
+    if name.lower() == "auto":
         return torch.device("cuda" if gpus else "cpu")
     present = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{index}" for index in range(gpus))]
     if name.lower() not in present:

@@ -14,7 +14,7 @@ def curve_order(cells: Tensor, curve: str) -> Tensor:
     """(V,) int64: the rows of cells (V, 3) in the order that the curve meets them. They may span 2**21 cells."""
     kind, first_axis = curve.removesuffix("-trans"), int(curve.endswith("-trans"))
     if tables.has_kernels(cells):
-        return torch.from_numpy(np.argsort(_codes(*tables.tables(cells), first_axis, _STEPS[kind])))
+        return torch.from_numpy(np.argsort(_codes(cells.contiguous().numpy(), first_axis, _STEPS[kind])))
     return _batched_codes(cells, first_axis, _ON_DEVICE[kind].beside(cells)).argsort()
 
 

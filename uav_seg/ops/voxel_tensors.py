@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,8 @@ class VoxelTensors:
 
     @classmethod
     def of(cls, voxels: Voxels, device: torch.device | None = None) -> "VoxelTensors":
-        return cls(voxels.size_m, *(torch.from_numpy(array).to(device) for array in (voxels.cells, voxels.moments)))
+        arrays = (np.require(array, requirements=["C", "WRITEABLE"]) for array in (voxels.cells, voxels.moments))
+        return cls(voxels.size_m, *(torch.from_numpy(array).to(device) for array in arrays))
 
     def __len__(self) -> int:
         return len(self.cells)

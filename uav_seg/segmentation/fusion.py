@@ -35,7 +35,7 @@ def fuse(network: Fusion, tiles: Sequence[VoxelTensors], own: Tensor) -> tuple[T
     probability, sizes = consult(network, tiles, own).fused(network.alpha), [len(tile) for tile in tiles]
     classes = best_classes(network.scheme, probability)
     parts = zip(tiles, classes.split(sizes), probability.split(sizes, 1), strict=True)
-    return probability, torch.cat([verify(tile.centres, *part, network.scheme) for tile, *part in parts])
+    return probability, torch.cat([verify(tile.centres, best, part, network.scheme) for tile, best, part in parts])
 
 
 @torch.inference_mode()
