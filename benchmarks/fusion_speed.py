@@ -1,6 +1,6 @@
 """Times global-local fusion beside the same network in plain eager PyTorch, and then on a whole simulated scene.
 
-    python benchmarks/fusion_speed.py [--device cuda] [--scene-points N]
+    python benchmarks/fusion_speed.py [--device cuda] [--points 100000] [--scene-points N]
 
 Both sides get the same weights, the same prepared voxels, the same losses and the same optimiser.
 """
@@ -60,22 +60,25 @@ def time_inference(network, points, clock, repeats):
     def classes(run):
         return torch.cat([run(branch, inputs[branch])[: len(voxels[branch])].argmax(1) for branch in branches])
 
-    def in_bfloat16(run):
+    def in_fast_precision(run):
         with fast_precision(device):
             return classes(run)
 
     sides = {
-        "ours": lambda: in_bfloat16(torch.nn.Module.__call__),
+        "ours": lambda: in_fast_precision(torch.nn.Module.__call__),
         "plain": lambda: classes(plain.branch),
-        "plain under autocast": lambda: in_bfloat16(plain.branch),
     }
+    if device.type == "cpu":  # a GPU labels in float32
+        sides["plain under autocast"] = lambda: in_fast_precision(plain.branch)
     compare("inference", sum(map(len, voxels.values())), sides, clock, repeats)
-    print(f"the same class as plain: {100 * (sides['ours']() == sides['plain']()).float().mean():.2f}% of voxels")
+    same = (sides["ours"]() == sides["plain"]()).float().mean().item()
+    print(f"the same class as plain: {same:.2%} of voxels")
 
 
-def time_training(network, clock, repeats):
-    crops = (corridor(20_000, seed) for seed in range(100))
-    batch = FusionRecipe(network.train(), TrainConfig(voxels_per_step=8000)).gather(crops, np.random.default_rng(0))
+def time_training(network, points, clock, repeats):
+    crops = (corridor(points / 5, seed) for seed in range(100))
+    config = TrainConfig(voxels_per_step=max(1000, points * 2 // 25))
+    batch = FusionRecipe(network.train(), config).gather(crops, np.random.default_rng(0))
     optimisers = make_optimisers(network, "muon")
 
     def plain_loss(network, batch):
@@ -98,7 +101,8 @@ def main():
     parser.add_argument("--model", default="fusion", metavar="NAME|FILE")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--scene-points", type=int, help="by default the paper's 4.7 M on a GPU, and 1 M on a CPU")
+    parser.add_argument("--points", type=int, default=100_000, help="for inference; a training crop has a fifth")
+    parser.add_argument("--scene-points", type=int, help="by default ten times --points; gpu.py has the paper's 4.7 M")
     options = parser.parse_args()
     device = choose_device(options.device)
 
@@ -111,11 +115,11 @@ def main():
     # The segmenter gives each core tiles of its own, so the speed of one core is what counts.
     torch.set_num_threads(1)
     reuse_freed_memory()
-    time_inference(load_weights(options.model, device), corridor(100_000), clock, options.repeats)
-    time_training(load_weights(options.model, device), clock, options.repeats)
+    time_inference(load_weights(options.model, device), corridor(options.points), clock, options.repeats)
+    time_training(load_weights(options.model, device), options.points, clock, options.repeats)
 
-    usual = 1_000_000 if device.type == "cpu" else 4_700_000
-    segmenter, xyz = load_segmenter(options.model, options.device), corridor(options.scene_points or usual).xyz
+    segmenter = load_segmenter(options.model, options.device)
+    xyz = corridor(options.scene_points or 10 * options.points).xyz
     segmenter.warm_up()
     wall, cpu = time.perf_counter(), time.process_time()
     segmenter.segment(xyz)

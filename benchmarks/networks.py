@@ -3,7 +3,7 @@
     python benchmarks/networks.py [--device cuda] [--threads 2] [--voxels 8192] [--only empower pham searches]
 
 Both sides have the same weights, input and threads. The input is a simulated survey of a corridor. With one thread,
-times are CPU time, which other work on the machine disturbs less. On a GPU, whole frames are timed too.
+times are CPU time, which other work on the machine disturbs less. gpu.py times whole frames on a GPU.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import plain_networks as plain
@@ -24,7 +24,6 @@ from uav_seg.models.network import network_type, to_device
 from uav_seg.models.weights_file import load_weights
 from uav_seg.ops.neighbours import index_points
 from uav_seg.ops.voxels import voxelise
-from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.sim.survey import survey
 from uav_seg.sim.worlds import make_world
 
@@ -39,6 +38,14 @@ class Row:
     ours: Callable[[], object]
     target: float | None  # times as fast
     items: int  # voxels or points in one call
+
+
+@cache
+def surveyed_corridor():
+    """A little over FRAME_POINTS, at 10 points/m²."""
+    world = make_world("corridor", 0)
+    middle = (world.start + world.goal)[:2] / 2
+    return survey(world, 10, 0, [middle - 65, middle + 65])[0]
 
 
 def nearest_to_middle(xyz, count):
@@ -131,34 +138,20 @@ def seconds(work, options):
     return min(times)
 
 
-def time_frames(xyz, options):
-    """From a host array to host labels."""
-    frame = xyz[nearest_to_middle(xyz, FRAME_POINTS)]
-    for model in (name for name in options.only if name != "searches"):
-        segmenter = load_segmenter(model, str(options.device))
-        taken_ms = 1000 * seconds(partial(segmenter.segment, frame), options)
-        same = np.mean(segmenter.segment(frame).labels == load_segmenter(model, "cpu").segment(frame).labels)
-        print(f"{model}, {len(frame):,} points: {taken_ms:.1f} ms (target 10); {same:.3%} of labels as on the CPU")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", type=choose_device, default="cpu")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--voxels", type=int, default=8192, choices=[2**n for n in range(12, 15)], help="in a tile")
+    parser.add_argument("--voxels", type=int, default=8192, choices=[2**n for n in range(8, 15)], help="in a tile")
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     options = parser.parse_args()
     torch.manual_seed(0)
     reuse_freed_memory()
-    world = make_world("corridor", 0)
-    middle = (world.start + world.goal)[:2] / 2
-    xyz = survey(world, 10, 0, [middle - 65, middle + 65])[0]
+    xyz = surveyed_corridor()
     print(f"{'':<52}{'peer, /s':>12}{'ours, /s':>12}{'times':>8}{'target':>8}")
     for row in (row for name in options.only for row in SUITES[name](xyz, options)):
         peer, ours = (row.items / seconds(work, options) for work in (row.peer, row.ours))
         print(f"{row.name:<52}{peer:>12,.0f}{ours:>12,.0f}{ours / peer:>8.1f}{row.target or '':>8}", flush=True)
-    if options.device.type == "cuda":
-        time_frames(xyz, options)
 
 
 if __name__ == "__main__":
