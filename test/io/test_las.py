@@ -129,6 +129,17 @@ def test_a_false_size_of_a_layer_never_reaches_the_decompressor(tmp_path):
         parts.open_members([path], None)
 
 
+def test_a_false_size_of_the_chunks_is_refused(tmp_path):
+    las = random_las(1, 6)
+    las.points = las.points[np.zeros(50_100, int)]
+    las.write(path := tmp_path / "a.laz")
+    at = path.read_bytes().index(b"laszip encoded") + 64
+    for size in (49_999, 60_000):
+        patch(path, at, "<I", size)
+        with pytest.raises(InputError, match="chunks do not match"):
+            parts.open_members([path], None)
+
+
 def test_changes_to_a_cloud_from_las_are_written(tmp_path):
     random_las(20, 3).write(tmp_path / "in.las")
     cloud = read_cloud(tmp_path / "in.las")

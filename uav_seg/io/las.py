@@ -9,6 +9,7 @@ from pathlib import Path
 import laspy
 import lazrs
 import numpy as np
+from laspy import DecompressionSelection as Layers
 from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
@@ -32,7 +33,6 @@ BRIEF_RECORD = np.dtype(
     [*((axis, "<i4") for axis in "XYZ"), ("not_decoded", "<u2"), ("bit_fields", "u1"), ("classification_flags", "u1")]
 )
 
-Layers = laspy.DecompressionSelection
 Changes = Iterable[tuple[np.ndarray, Mapping]]  # records from `read_brief`, and new values for some of their fields
 
 
@@ -182,7 +182,9 @@ def _has_its_records(cloud: Cloud) -> bool:
     if not isinstance(las := cloud.header, laspy.LasData) or cloud.classification is None:
         return False
     pairs = [(cloud.coordinates[:, axis], las[name]) for axis, name in enumerate("xyz")]
-    pairs += [(cloud.fields.get(name, ()), las[name]) for name in field_names(las.header) if name != CLASSIFICATION]
+    pairs += [
+        (cloud.fields.get(name, np.empty(0)), las[name]) for name in field_names(las.header) if name != CLASSIFICATION
+    ]
     return all(np.array_equal(now, read, equal_nan=True) for now, read in pairs)
 
 

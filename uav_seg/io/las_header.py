@@ -1,6 +1,7 @@
 """A LAS header, checked against what its file can hold before any memory is taken."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -61,11 +62,8 @@ def chunk_table(file: BinaryIO, header: laspy.LasHeader) -> list[tuple[int, int]
         raise InputError(BAD_CHUNKS)
     if sum(length for _, length in table) > size:
         raise InputError(BAD_CHUNKS)
-    if is_layered(header):  # the table does not count the points of a last chunk that is not full, and the chunk does
-        at, head = start + 8, chunk_head(header.point_format)
-        for index, (_, length) in enumerate(table):
-            file.seek(at)
-            table[index], at = (_points_in(file, head, length), length), at + length
+    if is_layered(header):
+        table = list(_recounted(file, header, table))
     file.seek(start + 8)
     return table
 
@@ -76,13 +74,21 @@ def chunk_head(point_format: laspy.PointFormat) -> np.dtype:
     return np.dtype([("first_record", "u1", point_format.size), ("points", "<u4"), ("layer_bytes", "<u4", layers)])
 
 
-def _points_in(file: BinaryIO, head: np.dtype, chunk_bytes: int) -> int:
-    if chunk_bytes < head.itemsize:
-        return 0
-    found = np.frombuffer(file.read(head.itemsize), head)[0]
-    if head.itemsize + found["layer_bytes"].sum(dtype=np.int64) > chunk_bytes:
-        raise InputError(BAD_CHUNKS)
-    return int(found["points"])
+def _recounted(file: BinaryIO, header: laspy.LasHeader, table: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The table takes the last chunk to be full. A layered chunk counts its own points, and its layers must fit it."""
+    at, layout, left = header.offset_to_point_data + 8, chunk_head(header.point_format), header.point_count
+    for listed, length in table:
+        points = 0
+        if length >= layout.itemsize:
+            file.seek(at)
+            head = np.frombuffer(file.read(layout.itemsize), layout)[0]
+            points = int(head["points"])
+            if layout.itemsize + head["layer_bytes"].sum(dtype=np.int64) > length:
+                raise InputError(BAD_CHUNKS)
+        if points != min(listed, left):
+            raise InputError(BAD_CHUNKS)
+        at, left = at + length, left - points
+        yield points, length
 
 
 def _number_at(file: BinaryIO, at: int, size: int) -> int:
@@ -142,7 +148,6 @@ def _check_chunks(file: BinaryIO, header: laspy.LasHeader, point_bytes: int) -> 
     table = chunk_table(file, header)
     record_bytes = header.point_format.size
     counts = [points for points, length in table if length >= record_bytes]
-    if is_layered(header):
-        check_points_held(header.point_count, sum(counts))
-    elif not sum(counts[:-1]) < header.point_count <= sum(counts):  # the last chunk need not be full
+    least = sum(counts) if is_layered(header) else sum(counts[:-1]) + 1  # the old formats' last chunk need not be full
+    if not least <= header.point_count <= sum(counts):
         raise InputError(BAD_CHUNKS)

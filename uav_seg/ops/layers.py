@@ -3,7 +3,7 @@
 Values are float32 tables whose columns are padded with zeros to whole vectors.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -34,6 +34,7 @@ EPSILON = 1e-4  # under the mean square that a convolution is divided by
 ROWS = 24  # their hidden values stay in the fastest cache
 # The processor fetches nothing by itself while it multiplies. Most of a voxel's neighbours lie within FAR_AHEAD rows.
 AHEAD, FAR_AHEAD = 2 * ROWS, 512
+TOP: Any = np.int64(0)  # a table's first row; Numba would compile a kernel again for a literal 0
 PANELS = (3, 2, 1) if HAS_WIDE_REGISTERS else (1,)  # vectors of outputs, of which six rows fit the registers
 
 
@@ -107,13 +108,11 @@ def _output(rows: int, layer: Linear) -> np.ndarray:
     return aligned_empty(rows + ROWS, layer.bias.size)
 
 
-def _work_space(first: Linear, inputs: int) -> list[np.ndarray]:
+def _work_space(first: Linear, inputs: int) -> tuple[np.ndarray, np.ndarray]:
     """A layer's inputs and outputs, in the weights' number type. An odd stride spreads the rows over the cache."""
     per_word = 2 if first.weights.dtype == np.uint32 else 1
-    return [
-        aligned_zeros(ROWS, padded(count // per_word) | LANES, first.weights.dtype)
-        for count in (inputs, first.bias.size)
-    ]
+    before, after = (padded(count // per_word) | LANES for count in (inputs, first.bias.size))
+    return aligned_zeros(ROWS, before, first.weights.dtype), aligned_zeros(ROWS, after, first.weights.dtype)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -172,7 +171,7 @@ def _dense(
             for c in range(0, out.shape[1], LANES):
                 prefetch(out, i, c)
         if has_second:
-            _multiply(inputs, first, first_bias, hidden, np.int64(0), 0.0)
+            _multiply(inputs, first, first_bias, hidden, TOP, 0.0)
         _multiply(hidden if has_second else inputs, second, second_bias, out, start, -np.inf)
 
 
@@ -214,11 +213,11 @@ def _block(
         for i in range(count):
             mixed = load_many(sums, i, 0, row)
             store(inputs, i, 0, mixed * (np.float32(1) / np.sqrt(total(mixed * mixed) * share + np.float32(EPSILON))))
-        _multiply(inputs, expand, expand_bias, hidden, np.int64(0), 0.0)
+        _multiply(inputs, expand, expand_bias, hidden, TOP, 0.0)
         for i in range(start + AHEAD, start + AHEAD + ROWS):
             for c in range(0, out.shape[1], LANES):
                 prefetch(out, i, c)
-        _multiply(hidden, reduce, reduce_bias, sums, np.int64(0), -np.inf)
+        _multiply(hidden, reduce, reduce_bias, sums, TOP, -np.inf)
         for i in range(count):
             changed = load_many(x, start + i, 0, row) + load_many(sums, i, 0, row)
             if has_then:

@@ -38,7 +38,7 @@ def build_pyramid(voxels: Voxels, depth: int) -> tuple[list[Level], np.ndarray]:
     order = np.argsort(codes)
     # Large arrays come from NumPy, which asks for huge pages: they are several times cheaper to touch than Numba's.
     cells, moments = np.empty((len(order), 3), np.int64), np.empty((len(order), MOMENTS))
-    _shift(*map(np.ascontiguousarray, (voxels.cells, voxels.moments)), order, origin, cells, moments)
+    _shift(np.ascontiguousarray(voxels.cells), np.ascontiguousarray(voxels.moments), order, origin, cells, moments)
     return _levels(voxels.size_m, codes.take(order), cells, moments, depth), order
 
 
