@@ -1,6 +1,8 @@
 """What every node has: checked parameters, diagnostics, and a life that no message can end."""
 
+import atexit
 import contextlib
+import gc
 import os
 import signal
 import threading
@@ -156,6 +158,7 @@ def _ask_to_stop(*_: object) -> None:
 def run(make_node: Callable[[], StackNode]) -> int:
     """A node's whole process. Returns the exit status."""
     os.environ.update(dds_environment())
+    atexit.register(gc.freeze)  # taking Numba apart can outlast the 5 s that `ros2 launch` gives a node to stop
     signal.signal(signal.SIGINT, _ask_to_stop)
     signal.signal(signal.SIGTERM, _ask_to_stop)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
