@@ -15,6 +15,7 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
+from uav_seg.inspection import survey
 from uav_seg.inspection.api import inspect
 from uav_seg.io.clouds import write_cloud
 
@@ -82,6 +83,14 @@ def test_a_failed_write_leaves_the_earlier_report_whole(scene, report, tmp_path,
     assert all((out / name).read_bytes() == (report / name).read_bytes() for name in FILES)
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_disk_that_fills_while_the_points_are_sorted_is_named(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "TemporaryFile", lambda dir: Path("/dev/full").open("r+b"))  # noqa: SIM115
+    with pytest.raises(InputError, match=r"out.\.work: cannot hold the sorted points: No space"):
+        inspect(scene.cloud(), tmp_path / "out", trust_labels=True)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_name_stays_text_in_the_csv(report):
     assert sorted(path.name for path in report.iterdir()) == FILES
     rows = list(csv.DictReader((report / "findings.csv").read_text().splitlines()))
@@ -142,6 +151,13 @@ def test_a_survey_with_no_line_is_not_called_clear(new_scene, tmp_path, capsys):
     assert (result["wires"], result["findings"]) == (0, [])
     assert "No power line" in errors
     assert "No power line" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_an_array_is_a_survey_unless_it_has_no_position(new_scene):
+    xyz = new_scene().ground((0, 0), (20, 20)).points[0]
+    assert inspect(xyz).points == len(xyz)
+    with pytest.raises(InputError, match="the cloud"):
+        inspect(Cloud(xyz * np.nan))
 
 
 def test_wires_that_are_lost_or_too_sparse_are_cautioned(new_scene):

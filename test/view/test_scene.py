@@ -67,6 +67,9 @@ def test_nothing_to_show_is_refused(tmp_path):
     laspy.create().write(tmp_path / "empty.las")
     with pytest.raises(InputError, match=r"empty\.las: has no points"):
         build_scene([tmp_path / "empty.las"])
+    (tmp_path / "route.json").write_text("{}")
+    with pytest.raises(InputError, match="autopilots include live"):
+        build_scene([tmp_path])
 
 
 def test_a_large_survey_is_thinned_evenly_and_keeps_its_wires(tmp_path):
@@ -95,7 +98,7 @@ def test_what_cannot_be_shown_together_is_refused(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
-@pytest.mark.parametrize(("display", "cause"), [("", "needs a display"), ("unused", "pip install 'uav_seg[view]'")])
+@pytest.mark.parametrize(("display", "cause"), [("", "needs a display"), ("unused", "pip install open3d")])
 def test_the_command_says_what_is_missing(monkeypatch, capsys, display, cause):
     monkeypatch.setenv("DISPLAY", display)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)

@@ -3,6 +3,7 @@
 from concurrent.futures import Executor
 from pathlib import Path
 
+from uav_seg.api.arguments import Source, load_cloud
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.inspection.cautions import cautions
@@ -18,7 +19,7 @@ REPORT, GEOJSON = "report.html", "inspection.geojson"
 
 
 def inspect(
-    source: str | Path | Cloud,
+    source: Source,
     out: str | Path | None = None,
     *,
     clearance_m: float = 5.0,
@@ -32,6 +33,8 @@ def inspect(
     """The lines in a file or a folder of tiles, and what threatens them. The folder `out` gets the report."""
     if not 0 < clearance_m <= TALLEST_TREE_M:
         raise InputError(f"the clearance must be over 0 and at most {TALLEST_TREE_M:g} m, not {clearance_m:g}")
+    if not isinstance(source, (str, Path)):
+        source = load_cloud(source, crs)
     if out is not None:
         check_folder(Path(out), (REPORT, GEOJSON, *TABLES), source)
     name = "cloud" if isinstance(source, Cloud) else Path(source).resolve().name

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from uav_seg.api import File, Progress, load_config
+from uav_seg.api.arguments import File, Progress, Source, load_cloud, load_config
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config, Settings
@@ -97,11 +97,11 @@ class Route:
 
 
 def route(
-    source: File | Cloud,
+    source: Source,
     take_off: ArrayLike | File,
     out: File | None = None,
     *,
-    autopilots: Sequence[str] = tuple(ENDINGS),
+    autopilots: str | Sequence[str] = tuple(ENDINGS),
     dji_model: str = "m3e",
     absolute: bool = False,
     height_datum: str | None = None,
@@ -120,6 +120,9 @@ def route(
     point unless `absolute` is set, which a `height_datum` implies.
     """
     settings, limits = validate_settings(options, RouteSettings, "route"), load_config(config)
+    if not isinstance(source, (str, Path)):
+        source = load_cloud(source, crs)
+    autopilots = [autopilots] if isinstance(autopilots, str) else autopilots
     for names, known, kind in ((autopilots or [""], ENDINGS, "autopilot"), ([dji_model], MODELS, "DJI model")):
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"unknown {kind} {unknown[0]!r}: choose from {', '.join(known)}")

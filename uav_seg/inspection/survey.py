@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
 
+from uav_seg.api.arguments import files_among
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
@@ -36,7 +37,7 @@ _LOWEST_WIRE_M = 2.5  # anything lower is a fence
 
 def check_folder(out: Path, names: Iterable[str], source: str | Path | Cloud, *inputs: object) -> None:
     """Refuses a folder in which these files cannot be written, or would harm the survey or other input files."""
-    files = [item for item in inputs if isinstance(item, (str, Path))]
+    files = files_among(*inputs)
     if not isinstance(source, Cloud):
         if out.resolve() == Path(source).resolve():
             raise InputError(f"{out}: is also the input; write to another folder")
@@ -59,9 +60,16 @@ def open_store(
     work = None if out is None else Path(out, ".work")
     with (
         open_survey(source, work, model=model, device=device, crs=crs, executor=executor, progress=progress) as survey,
-        TemporaryFile(dir=survey.scratch.folder) as file,
+        ExitStack() as opened,
     ):
-        store = PointStore(((chunk.xyz, chunk.labels) for chunk in survey.chunks()), file)
+        try:
+            with ExitStack() as filling:  # closing a file that could not be written fails too
+                file = filling.enter_context(TemporaryFile(dir=survey.scratch.folder))
+                store = PointStore(((chunk.xyz, chunk.labels) for chunk in survey.chunks()), file)
+                file.flush()
+                opened.push(filling.pop_all())
+        except OSError as error:
+            raise InputError(f"{survey.scratch.folder}: cannot hold the sorted points: {error.strerror}") from error
         if model is None and not store.counts[Label.WIRE]:
             name = "the cloud" if isinstance(source, Cloud) else source
             raise InputError(f"{name}: no point is classified as wire (13 or 14), so let the network label it")

@@ -37,11 +37,11 @@ def read_positions(path: str | Path, columns: Wanted, frame: Frame, most_rows: i
     finite = np.isfinite(table.values).all(axis=1)
     if not finite.all():
         raise InputError(f"{path}: line {table.lines[np.argmin(finite)]}: is not a finite position")
-    check_units(path, table, tuple(frame.metres_per_unit["xyz".index(name[-1])] for name in columns), frame)
+    _check_units(path, table, tuple(frame.metres_per_unit["xyz".index(name[-1])] for name in columns), frame)
     return table.values
 
 
-def check_units(path: str | Path, table: Table, metres_per_unit: tuple[float, ...], frame: Frame) -> None:
+def _check_units(path: str | Path, table: Table, metres_per_unit: tuple[float, ...], frame: Frame) -> None:
     """Refuses a header that gives a column another unit than the cloud's."""
     scales = [(stated or own) / own for stated, own in zip(table.units_m, metres_per_unit, strict=True)]
     names_degrees = any(re.search(r"^lat|lat(itude)?$", name) for name in table.names)

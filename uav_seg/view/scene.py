@@ -79,6 +79,8 @@ def _files(source: Path) -> list[Path]:
     if source.suffix.lower() in (".plan", ".kmz"):
         raise InputError(f"{source}: is for an autopilot; view the mission's waypoints.csv, or the whole folder")
     lines = [path for path in sorted(source.glob("*.csv")) if _kind(path)] if source.is_dir() else []
+    if not lines and (source / mission_files.SUMMARY).is_file():
+        raise InputError(f"{source}: has no waypoints.csv; `route` writes one a mission if its autopilots include live")
     if not lines:
         return survey_files(source)
     return lines + [path for path in survey_files(source, warn=False) if FORMATS[path.suffix.lower()] != "xyz"]

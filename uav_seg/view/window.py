@@ -24,7 +24,7 @@ def load_open3d() -> ModuleType:
     try:
         import open3d
     except (ImportError, OSError) as error:  # it is also an error of these kinds if a system library is missing
-        raise UavSegError(f"view needs Open3D: pip install 'uav_seg[view]' ({error})") from error
+        raise UavSegError(f"view needs Open3D: pip install open3d ({error})") from error
     return open3d
 
 
