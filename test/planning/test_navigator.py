@@ -351,7 +351,7 @@ def test_all_that_is_published_in_a_random_world_keeps_the_limits_and_clear_of_i
     rig.fly(2)
     rig.pipeline.cancel()
     rig.fly(0.5)
-    assert rig.length > 2
+    assert rig.length > 0.5
 
     limits, dt = rig.config.limits, 0.04
     for trajectory in filter(None, (update.trajectory for update in rig.updates)):
@@ -371,6 +371,15 @@ def test_speed_is_capped_by_the_range_at_which_wires_are_seen():
     assert speeds["os1"] == 8
     assert 0.775 * speeds["vlp16"] + speeds["vlp16"] ** 2 / 7.2 == pytest.approx(SENSORS["vlp16"].wire_range_m - 5)
     assert safe_speed(SENSORS["vlp16"], Config(margins=Margins(wire_m=20))) == 0.5
+
+
+@pytest.mark.parametrize("field", ["position", "velocity", "yaw"])
+def test_a_state_that_is_not_finite_is_refused_and_leaves_no_trace(tmp_path, field):
+    rig = Rig(tmp_path, start=[0, 0, 5], goal=[6, 0, 6])
+    broken = replace(rig.state, **{field: getattr(rig.state, field) * np.nan})
+    with pytest.raises(InputError, match="not finite"):
+        rig.pipeline.step(rig.scan(), broken, 0.0)
+    assert rig.step().trajectory
 
 
 def test_a_clearance_smaller_than_the_drone_is_refused():

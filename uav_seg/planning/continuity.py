@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from uav_seg.errors import InputError
 from uav_seg.mapping.live_map import FREE, UNKNOWN, LiveMap
 from uav_seg.planning.trajectory import State
 
@@ -36,6 +37,8 @@ class ContinuityWatch:
 
     def mend(self, map: LiveMap, state: State, now: float, committed_path: np.ndarray) -> bool:
         """Whether the inputs broke at this state. If the frame moved, the map starts again round the drone."""
+        if not np.isfinite([*state.position, *state.velocity, state.yaw, now]).all():
+            raise InputError("the drone's state or its time is not finite")  # NaN would pass every test for a jump
         (before, then), self._last = self._last or (state, now), (state, now)
         elapsed = now - then if now >= then else USUAL_PERIOD_S
         # A jump spoils a velocity that is estimated from positions, so only the earlier velocity is trusted.
