@@ -55,6 +55,7 @@ def test_bare_ground_is_a_world(tmp_path):
     ("text", "cause"),
     [
         ("goal: [1, 2, 3]", "'start' is missing"),
+        ("start: [0, 0, 5,5]\ngoal: [6, 0, 5]", "'start' has too many values: the most is 3"),
         (ENDS + "tress: []", "nearest valid one is 'trees'"),
         (ENDS + "lines: [{route: [[0, 9], [0, 9]]}]", "20 to 1000 m"),
         (ENDS + "lines: [{route: [[0, 9], [90, 9]], family: eiffel}]", "cat_head"),

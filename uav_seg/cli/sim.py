@@ -136,7 +136,7 @@ def _campaign(setup: "Setup", seeds: range, out: Path, jobs: int | None, schedul
             done.add(result.seed)
             update(len(done), len(seeds))
             if result.failed:
-                note(f"seed {result.seed}: {describe(result)}")
+                note("; ".join(filter(None, [f"seed {result.seed}: {describe(result)}", result.last_reason])))
 
         results = simulate(setup, seeds, out, executor or jobs or usable_cores(), show)
     return summarise(results) | {"results": log.path}

@@ -97,6 +97,8 @@ def _describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
         return f"'{key.rpartition('.')[0]}' has too few values"
     if problem["type"] == "missing":
         return f"'{key}' is missing"
+    if problem["type"] == "too_long":
+        return f"'{key}' has too many values: the most is {problem['ctx']['max_length']:,}"
     if problem["input"] is None:
         return f"'{key}' has no value"
     message = PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
