@@ -178,6 +178,16 @@ def test_a_stopped_job_goes_on_and_a_changed_input_starts_afresh(site, tmp_path,
     assert (jobs_of("out.laz"), len(codes(tmp_path / "out.laz"))) == (1, 100)
 
 
+def test_a_long_file_that_was_read_is_kept_before_any_tile_is_labelled(site, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tile_jobs, "label_job", stop)
+    with pytest.raises(KeyboardInterrupt):
+        api.segment_survey(write_las(tmp_path / "in.las", site[:8000]), tmp_path / "out.las")
+    assert (tmp_path / ".uav-seg-work-out.las" / "0.json").exists()
+
+
 def test_an_input_that_changes_during_the_job_is_refused(site, tmp_path):
     def change(done, total, stage):
         if stage == "Labelling":

@@ -170,8 +170,8 @@ class _Reader:
 
     def store_all(self, pool: Executor, ahead: int, progress: Progress) -> list[Stored]:
         for file, group in groupby(in_order(pool, self._store, self._unread(progress), ahead), lambda part: part.file):
-            self.scratch.finish_file(list(group))
-            self.scratch.worth_keeping |= file > 0
+            self.scratch.finish_file(parts := list(group))
+            self.scratch.worth_keeping |= file > 0 or len(parts) > 1
         return [part for file in range(len(self.members)) for part in self.scratch.parts_of(file)]
 
     def _unread(self, progress: Progress) -> Iterator[tuple[Stored, Part, Frame]]:
