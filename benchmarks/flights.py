@@ -1,8 +1,8 @@
 """Closed-loop safety: the campaign, two safety rules switched off, and faults in segmentation.
 
-    python benchmarks/flights.py [campaign] [rules] [faults] --first-seed 40000 --out flights
+    python benchmarks/flights.py [campaign] [rules] [faults] --first-seed 50000 --out flights
 
-It goes on where it stopped, so give a new --out after changing the code. Seeds under 40,000 were used in development.
+It goes on where it stopped, so give a new --out after changing the code. Seeds under 50,000 were used in development.
 """
 
 import argparse
@@ -107,7 +107,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (campaign, rules, faults)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default, all")
-    parser.add_argument("--first-seed", type=int, default=40_000)
+    parser.add_argument("--first-seed", type=int, default=50_000)
     parser.add_argument("--most", type=int, default=100, help="fly no more than this many seeds of each setup")
     parser.add_argument("--out", type=Path, default=Path("flights"))
     parser.add_argument("--jobs", type=int, default=usable_cores())
