@@ -253,6 +253,13 @@ def test_ply_points_under_another_name_and_after_another_element(tmp_path):
     assert read_cloud(tmp_path / "a.ply").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
+def test_a_ply_sensor_with_a_position_is_not_taken_for_the_points(tmp_path):
+    axes = "".join(f"property float {axis}\n" for axis in "xyz")
+    header = f"ply\nformat ascii 1.0\nelement sensor 1\n{axes}element vertex 2\n{axes}end_header\n"
+    (tmp_path / "a.ply").write_text(header + "0 0 9\n1 2 3\n4 5 6\n")
+    assert read_cloud(tmp_path / "a.ply").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 def test_metres_that_are_called_degrees_are_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.random.default_rng(0).uniform(0, 60, (50, 3)))
     with pytest.raises(InputError, match="not a survey's degrees"):

@@ -28,7 +28,7 @@ def random_las(count, point_format, seed=0):
     header.vlrs.append(laspy.VLR("surveyor", 7, "a note", b"flown in May"))
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(count, header=header))
     for name in las.points.array.dtype.names:
-        # With several scanner channels, the compressor itself changes waveform fields.
+        # With several scanner channels, waveforms cannot be compressed.
         if not name.startswith(("wavepacket", "return_point", "x_t", "y_t", "z_t")):
             las.points.array[name] = rng.integers(0, 256, las.points.array[name].shape)
     if point_format > 5:
@@ -83,6 +83,37 @@ def test_new_classes_are_compressed_as_the_compressor_would(tmp_path, count, cho
     las.write(tmp_path / "expected.laz")
     reclassify(tmp_path / "in.laz", tmp_path / "out.laz", codes)
     assert (tmp_path / "out.laz").read_bytes() == (tmp_path / "expected.laz").read_bytes()
+
+
+@pytest.mark.parametrize("point_format", [9, 10])
+def test_waveforms_that_the_compressor_would_spoil_are_refused(tmp_path, point_format):
+    las, source, out = random_las(300, point_format), tmp_path / "in.las", tmp_path / "out.laz"
+    las.wavepacket_index[:], las.wavepacket_size[:], las.wavepacket_offset = 1, 100, np.arange(300) * 100
+    las.write(source)
+    codes = np.array(las.classification)
+    for write in (lambda: reclassify(source, out, codes), lambda: write_cloud(out, read_cloud(source))):
+        with pytest.raises(InputError, match=r"out\.laz: .* write \.las"):
+            write()
+    assert list(tmp_path.iterdir()) == [source]
+    reclassify(source, tmp_path / "out.las", codes)
+    assert laspy.read(tmp_path / "out.las").points == las.points
+    las.scanner_channel[:] = 2
+    las.write(source)
+    reclassify(source, out, codes)
+    assert laspy.read(out).points == las.points
+
+
+def test_the_output_does_not_point_at_an_index_that_was_appended_to_the_input(tmp_path):
+    las = random_las(300, 6)
+    las.evlrs = VLRList()
+    las.write(source := tmp_path / "in.laz")
+    plain = source.read_bytes()
+    source.write_bytes(plain + struct.pack("<H16sHQ32s", 0, b"LAStools", 30, 4, b"") + b"LASX")
+    at = plain.index(b"laszip encoded") + 68
+    patch(source, at, "<q", 1)
+    patch(source, at + 8, "<q", len(plain))
+    reclassify(source, tmp_path / "out.laz", np.array(las.classification))
+    assert (tmp_path / "out.laz").read_bytes() == plain
 
 
 def test_laz_that_was_written_as_a_stream(tmp_path):
@@ -152,6 +183,20 @@ def test_changes_to_a_cloud_from_las_are_written(tmp_path):
         written = read_cloud(tmp_path / "out.las")
         np.testing.assert_allclose(written.coordinates, changed.coordinates, atol=1e-4)
         assert all(np.array_equal(written.fields[name], values) for name, values in changed.fields.items())
+
+
+def test_new_values_of_its_own_fields_cost_a_file_nothing_else(tmp_path):
+    """As when a labelled file, which has `fine_class` already, is labelled again."""
+    las = random_las(20, 3)
+    las.write(tmp_path / "in.las")
+    cloud = read_cloud(tmp_path / "in.las")
+    changes = {name: cloud.fields[name][::-1] for name in ("width", "intensity", "return_number")}
+    write_cloud(tmp_path / "out.las", replace(cloud, fields={**cloud.fields, **changes}))
+    for name, values in changes.items():
+        las[name] = values
+    written = laspy.read(tmp_path / "out.las")
+    assert written.points.array.tobytes() == las.points.array.tobytes()
+    assert written.vlrs.get_by_id("surveyor")[0].record_data == b"flown in May"
 
 
 @pytest.mark.parametrize(("point_format", "crs"), [(3, "EPSG:2994"), (6, "EPSG:3857")])

@@ -116,10 +116,18 @@ def _write(path: Path, header: laspy.LasHeader, chunks: Iterable[laspy.PackedPoi
     # Header text should be ASCII, and often is not. laspy also casts NaN when it notes the range of extra bytes.
     with np.errstate(invalid="ignore"), laspy.open(path, "w", header=header, encoding_errors="ignore") as writer:
         for points in chunks:
+            if writer.header.are_points_compressed:
+                _check_compressible(points)
             writer.write_points(points)
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
         _point_at_waveforms(writer.header, header.evlrs)
+
+
+def _check_compressible(points: laspy.PackedPointRecord) -> None:
+    """lazrs 0.8 writes wrong waveform fields after a change of scanner channel, and says nothing."""
+    if points.point_format.id in (9, 10) and np.ptp(points["scanner_channel"]) and points["wavepacket_index"].any():
+        raise InputError("the LAZ compressor would spoil the waveforms of its several scanner channels; write .las")
 
 
 def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: str | None, changes: Changes) -> None:
@@ -128,6 +136,7 @@ def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: str |
 
     with source.open("rb") as original, path.open("wb") as file:
         table, header = chunk_table(original, header), _repeatable(header, CRS(crs) if crs else None)
+        _forget_appended_index(header)
         header.write_to(file, encoding_errors="ignore")
         file.write(bytes(8))  # for the place of the table
         parts = ((records, fields[CLASSIFICATION]) for records, fields in changes)
@@ -141,6 +150,12 @@ def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: str |
         file.seek(0)
         header.write_to(file, ensure_same_size=True, encoding_errors="ignore")
         file.write(table_at.to_bytes(8, "little"))
+
+
+def _forget_appended_index(header: laspy.LasHeader) -> None:
+    """LAStools can put a spatial index after the points, and notes its place among the compressor's settings."""
+    record = header.vlrs.get("LasZipVlr")[0]
+    record.record_data = record.record_data[:16] + b"\xff" * 16 + record.record_data[32:]  # a count and a place of -1
 
 
 def _with_whole_records(source: Path, changes: Changes) -> Changes:
@@ -178,20 +193,23 @@ def _repeatable(header: laspy.LasHeader, crs: CRS | None) -> laspy.LasHeader:
 
 
 def _has_its_records(cloud: Cloud) -> bool:
-    """It was read from LAS, and since then has only been given other classes and more fields."""
+    """It was read from LAS, its points have not moved, and the records can still hold each field that they had."""
     if not isinstance(las := cloud.header, laspy.LasData) or cloud.classification is None:
         return False
-    pairs = [(cloud.coordinates[:, axis], las[name]) for axis, name in enumerate("xyz")]
-    pairs += [
-        (cloud.fields.get(name, np.empty(0)), las[name]) for name in field_names(las.header) if name != CLASSIFICATION
-    ]
-    return all(np.array_equal(now, read, equal_nan=True) for now, read in pairs)
+    if not all(np.array_equal(cloud.coordinates[:, axis], las[name]) for axis, name in enumerate("xyz")):
+        return False
+    names = set(field_names(las.header)) - {CLASSIFICATION}
+    pairs = ((cloud.fields.get(name, np.empty(0)), np.asarray(las[name])) for name in names)
+    return all((now.shape, now.dtype) == (read.shape, read.dtype) for now, read in pairs)
 
 
 def _from_las(cloud: Cloud) -> laspy.LasData:
-    """The same records with new classes, and any fields that the cloud has gained."""
+    """The same records with the cloud's classes and fields, and any fields that it has gained."""
     header = _repeatable(cloud.header.header, cloud.frame.crs)
     las = laspy.LasData(header, laspy.PackedPointRecord(cloud.header.points.array.copy(), header.point_format))
+    for name in field_names(header):
+        if name != CLASSIFICATION and not np.array_equal(cloud.fields[name], las[name], equal_nan=True):
+            las[name] = cloud.fields[name]
     codes = cloud.fields[CLASSIFICATION].astype(np.uint8)
     if codes.max() > 31 and header.point_format.id in WIDE_FORMAT:
         las = laspy.convert(las, point_format_id=WIDE_FORMAT[header.point_format.id], file_version="1.4")

@@ -34,19 +34,12 @@ class Element:
     count: int
     properties: list[list[str]] = field(default_factory=list)  # the words of each: its type, then its name
 
-    @property
-    def holds_points(self) -> bool:
-        """They are nearly always called vertices; DALES calls them `testing`."""
-        return self.name == "vertex" or {"x", "y", "z"} <= {words[-1] for words in self.properties}
-
 
 def read(path: Path) -> Cloud:
     with path.open("rb") as file:
         lines = header_lines(file, "end_header")
         encoding, elements = _parse_header(lines)
-        place = next((index for index, element in enumerate(elements) if element.holds_points), None)
-        if place is None:
-            raise InputError("has no vertices")
+        place = _place_of_points(elements)
         for element in elements[: place + 1]:
             values = _read_element(file, element, encoding, path.stat().st_size - file.tell())
         check_points_held(elements[place].count, len(values))
@@ -89,6 +82,15 @@ def _parse_header(lines: list[str]) -> tuple[str, list[Element]]:
     if lines[0] != "ply" or encoding not in BYTE_ORDERS:
         raise InputError("is not a PLY file: it does not start with `ply` and a known format")
     return encoding, elements
+
+
+def _place_of_points(elements: list[Element]) -> int:
+    """Vertices come first, since a camera or a sensor may have a position too. DALES calls its points `testing`."""
+    places = [index for index, element in enumerate(elements) if element.name == "vertex"]
+    places += [index for index, each in enumerate(elements) if {*"xyz"} <= {words[-1] for words in each.properties}]
+    if not places:
+        raise InputError("has no vertices")
+    return places[0]
 
 
 def _read_element(file: BinaryIO, element: Element, encoding: str, size: int) -> np.ndarray:
