@@ -19,7 +19,7 @@ CLOUD_HELP = "A point cloud: LAS, LAZ, PCD, PLY, NumPy or x,y,z text."
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 ModelOption = Annotated[str, typer.Option(metavar="NAME|FILE", help="auto, a network's name or a weights file.")]
-DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where the network runs: auto, cpu or cuda.")]
+DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where the network runs: auto, cpu, cuda or cuda:N.")]
 CrsOption = Annotated[
     str | None,
     typer.Option(metavar="CODE", help="Coordinate system of a file that states none, or a wrong one, as in EPSG:2994."),

@@ -28,7 +28,7 @@ def gazebo(
 
     \b
     Example:
-      uav-seg gazebo corridor --seed 3
+      uav-seg gazebo corridor --seed 5
     """
     if not (find_spec("rclpy") and find_spec("gz")):
         raise UavSegError("this needs rclpy and Gazebo's Python modules: run it through scripts/gazebo")

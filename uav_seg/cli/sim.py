@@ -62,7 +62,7 @@ def sim(
 
     \b
     Examples:
-      uav-seg sim corridor --seed 3
+      uav-seg sim corridor --seed 5
       uav-seg sim forest --flights 100 --sensor mid360
     """
     from uav_seg.config import Config
