@@ -1,4 +1,4 @@
-# Global-local fusion at the size of its paper: two branches of 46 M parameters, for a GPU with much memory.
+# Global-local fusion with two branches of PTv3's default size, 46 M parameters each, for a GPU with much memory.
 extends: train-fusion.yaml
 output: ../runs/fusion-published.safetensors
 steps: 40000

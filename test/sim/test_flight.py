@@ -98,7 +98,7 @@ def test_a_seed_flies_the_same_alone_and_in_another_process(tmp_path):
 
 def test_a_campaign_goes_on_where_it_was_killed(tmp_path):
     setup, flown = make_setup(tmp_path, HOP, pipeline_type=Blind), []
-    first = simulate(setup, [0, 1], tmp_path)
+    first = simulate(setup, [0, 1], str(tmp_path))
     log = ResultLog(tmp_path, setup).path
     log.write_bytes(log.read_bytes()[:-40])
     with ThreadPoolExecutor(1) as executor:

@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 def simulate(
     setup: Setup,
     seeds: Sequence[int],
-    out: Path | None = None,
+    out: str | Path | None = None,
     workers: int | Executor = 1,
     on_result: Callable[[Result], object] = lambda result: None,
 ) -> list[Result]:
@@ -33,7 +33,7 @@ def simulate(
 
     Seeds that this setup already has in the folder `out` are not flown again. `on_result` gets the ones that are.
     """
-    log = ResultLog(out, setup) if out else None
+    log = ResultLog(Path(out), setup) if out else None
     results = log.read() if log else {}
     for result in _fly_all(setup, [seed for seed in dict.fromkeys(seeds) if seed not in results], workers):
         results[result.seed] = result
