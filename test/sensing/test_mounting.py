@@ -29,3 +29,18 @@ def test_a_blunder_is_found_and_a_right_mounting_clears_it(error_deg):
 @pytest.mark.parametrize("error_deg", [(0, 0, 0), (2, 2, 2)])
 def test_a_right_mounting_is_never_accused(world, error_deg):
     assert not is_accused(world, error_deg, MountWatch())
+
+
+@pytest.mark.parametrize("view_deg", [(35, 38), (180, 15)])
+@pytest.mark.parametrize("pitch_deg", [0, 30, 90])
+@pytest.mark.parametrize("step", [(3.2, 0, 0), (-3.2, 0, 0), (0, 3.2, 0), (0, 0, 3.2)])
+def test_what_comes_into_view_accuses_no_mounting(view_deg, pitch_deg, step):
+    """A field and a wall, flown in any direction with the LiDAR pointing any way."""
+    watch, rotation = MountWatch(), Rotation.from_euler("y", pitch_deg, degrees=True).as_matrix()
+    around, up = np.radians(np.random.default_rng(0).uniform(-1, 1, (6000, 2)) * view_deg).T
+    rays = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], axis=1) @ rotation.T
+    for number in range(5):
+        origin = np.array([0.0, 0.0, 3.0]) + number * np.array(step)
+        ranges = 1 / np.max([-rays[:, 2] / origin[2], rays[:, 0] / (20 - origin[0]), np.full(6000, 1e-3)], axis=0)
+        watch.add(Scan(float(number), (origin + rays * ranges[:, None])[ranges < 70], origin, rotation))
+        assert not watch.is_wrong

@@ -1,7 +1,7 @@
 """Finds a LiDAR that is mounted another way than it is said to be, from scans taken a few metres apart.
 
 Such scans line up only under the true mounting. The given one is compared with the usual blunders, so a scene that
-shows nothing, such as level ground, accuses nothing.
+shows nothing, such as level ground, accuses nothing. Nor does a point that the earlier scan had no view of.
 """
 
 import math
@@ -13,6 +13,7 @@ from uav_seg.cloud.scan import Scan
 
 APART_M, MOST_APART_M, WITHIN_S = 3.0, 6.0, 10.0
 CELL_M, SIDE = 0.5, 192  # of the grid round the earlier scan
+PIXEL_DEG, RANGE_ERROR_M = 3, 0.75  # of its range image
 NEAR_M, FAR_M = 4.0, 40.0  # what is nearer, such as leaves, was seen from another side before
 KEPT_POINTS, TESTED_POINTS = 20_000, 500
 LEAST_POINTS, LEAST_RATIO = 25, 5  # a mounting wins by the points that fit it alone: so many, and times the other's
@@ -25,7 +26,7 @@ TURNS = Rotation.concatenate(
     [_SQUARE_TURNS[np.argsort(_SQUARE_TURNS.magnitude())], Rotation.from_euler("y", [[-45], [-25], [25], [45]], True)]
 ).as_matrix()
 _STRIDES = np.array([SIDE**2, SIDE, 1])
-_NEIGHBOURS = np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T @ _STRIDES
+_COLUMNS = 360 // PIXEL_DEG + 1
 
 
 class MountWatch:
@@ -48,23 +49,22 @@ class MountWatch:
         if abs(scan.stamp - earlier.stamp) <= WITHIN_S and apart <= MOST_APART_M:
             if apart < APART_M:
                 return
-            on, beside = self._fits(scan, earlier)
-            gained, lost = (on & ~beside[0]).sum(axis=1), (on[0] & ~beside).sum(axis=1)
+            fits, clashes = self._compare(scan, earlier)
+            gained, lost = (fits & clashes[0]).sum(axis=1), (fits[0] & clashes).sum(axis=1)
             self._wins -= FADING * (self._wins < WINS)
             self._wins = np.clip(self._wins + _beats(gained, lost) - _beats(lost, gained), 0, WINS + 1)
         self._earlier = scan
 
-    def _fits(self, scan: Scan, earlier: Scan) -> tuple[np.ndarray, np.ndarray]:
-        """Each (turns, points): whether a point lands on the earlier scan, and within a cell of it."""
+    def _compare(self, scan: Scan, earlier: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """Each (turns, points): whether a point lands on the earlier scan, and whether that saw other ranges there."""
         points = self._sample(scan, 4 * TESTED_POINTS)
         ranges = np.linalg.norm(points, axis=1)
         points = points[(ranges > NEAR_M) & (ranges < FAR_M)][:TESTED_POINTS]
         offsets = points @ (scan.rotation @ TURNS).transpose(0, 2, 1) + (scan.origin - earlier.origin)
-        cells = _cells(offsets @ (earlier.rotation @ TURNS))
+        placed, known = offsets @ (earlier.rotation @ TURNS), self._sample(earlier, KEPT_POINTS)
         occupied = np.zeros(SIDE**3, bool)
-        occupied[_cells(self._sample(earlier, KEPT_POINTS))] = True
-        near = occupied[cells[..., None] + _NEIGHBOURS]
-        return occupied[cells], near.any(axis=2)
+        occupied[_cells(known)] = True
+        return occupied[_cells(placed)], _clashes(placed, known)
 
     def _sample(self, scan: Scan, count: int) -> np.ndarray:
         """In the sensor's frame."""
@@ -74,6 +74,25 @@ class MountWatch:
 def _cells(xyz: np.ndarray) -> np.ndarray:
     """Flat indices. What lies beyond the grid goes to its edge, which no tested point comes near."""
     return np.clip(xyz / CELL_M + SIDE / 2, 0, SIDE - 1).astype(np.intp) @ _STRIDES
+
+
+def _clashes(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Whether each point is nearer or further than all the known returns in its direction, if there are any."""
+    nearest, furthest = np.full((2, _COLUMNS**2), np.nan)
+    pixels, ranges = _polar(known)
+    np.fmin.at(nearest, pixels, ranges)
+    np.fmax.at(furthest, pixels, ranges)
+    pixels, ranges = _polar(points)
+    return (ranges < nearest[pixels] - RANGE_ERROR_M) | (ranges > furthest[pixels] + RANGE_ERROR_M)
+
+
+def _polar(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flat indices into the range image, and ranges."""
+    x, y, z = np.moveaxis(xyz, -1, 0)
+    squared = x * x + y * y
+    angles = np.array([np.arctan2(np.sqrt(squared), z), np.arctan2(y, x) + np.pi])
+    row, column = (angles / math.radians(PIXEL_DEG)).astype(np.intp)
+    return row * _COLUMNS + column, np.sqrt(squared + z * z)
 
 
 def _beats(count: np.ndarray, other: np.ndarray) -> np.ndarray:
