@@ -133,6 +133,19 @@ def test_odometry_brings_its_own_frames_and_keeps_them():
         locator.add_odometry(odometry(1.1))
 
 
+def test_odometry_that_names_its_world_twice_is_of_the_body():
+    locator = Locator(Frames())
+    for time in np.linspace(0, 1, 11):
+        message = odometry(time, twist=VELOCITY + 1)
+        message.child_frame_id = "odom"
+        locator.add_odometry(message)
+    assert (locator.odometry_frame, locator.body_frame) == ("odom", "base_link")
+    assert locator.state(T0 + 1).velocity == pytest.approx(VELOCITY, abs=0.01)
+    message.header.frame_id = message.child_frame_id = "base_link"
+    with pytest.raises(InputError, match="in itself"):
+        Locator(Frames()).add_odometry(message)
+
+
 def test_a_stale_cloud_is_refused_although_its_poses_are_still_there():
     locator = flown()
     locator.add_odometry(odometry(1.4))

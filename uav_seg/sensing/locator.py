@@ -50,7 +50,8 @@ class Locator:
 
     def add_odometry(self, message: Any) -> None:
         parent = frame_name(message.header.frame_id) or self.odometry_frame
-        child = frame_name(message.child_frame_id) or self.body_frame
+        named = frame_name(message.child_frame_id)
+        child = self.body_frame if named in ("", parent) else named  # VINS names its world twice
         if parent == child:
             raise InputError(f"odometry of '{child}' in itself is no pose: check its frame_id and child_frame_id")
         if self.hears_odometry and (parent, child) != (self.odometry_frame, self.body_frame):
@@ -65,7 +66,7 @@ class Locator:
         if stamp == poses.newest:
             # The twist is in the child frame, and many estimators leave it at zero.
             twist = np.array(vector(message.twist.twist.linear))
-            given = twist.any() and (np.abs(twist) < MAX_SPEED_M_S).all()
+            given = named != parent and twist.any() and (np.abs(twist) < MAX_SPEED_M_S).all()
             self._velocity = rotation_matrix(quaternion(pose.orientation)) @ twist if given else None
 
     def add_transforms(self, message: Any, static: bool) -> None:
