@@ -245,6 +245,8 @@ class Slalom(Listener):
             self.processes[list(self.rows).index(node)] = subprocess.Popen(self.rows[node].command_line())
             self.running = self.processes
             self.await_nodes()
+            if node == AUTOPILOT:  # at real time, so that the goal does not go stale while topics are discovered
+                self.until(lambda: self._is_streaming, self._idle_tick)
             if node == NAVIGATION:
                 self.send_goal()
             if node == SEGMENTATION:
@@ -252,6 +254,6 @@ class Slalom(Listener):
                 self.until(lambda: "no labels" not in self.says(NAVIGATION), self._idle_tick)
 
     def _idle_tick(self):
-        """Leaves the processor to the network."""
+        """Leaves the processor to the nodes."""
         self.tick()
         self.spin(lambda: False, TICK_S)

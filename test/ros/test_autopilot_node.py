@@ -1,13 +1,18 @@
 """Closed loops through the drone's own processes, over real DDS, with the autopilots' real message types."""
 
 import math
+from unittest.mock import Mock
 
 import pytest
 
 pytest.importorskip("rclpy", reason="needs rclpy: run scripts/test")
 
+from rclpy.parameter import Parameter
 from slalom_bench import AUTOPILOT, START, slalom
 from stand_ins import AUTOPILOTS
+from std_msgs.msg import Bool
+
+from uav_seg.ros.autopilot_node import AutopilotNode
 
 pytestmark = pytest.mark.usefixtures("ros")
 
@@ -35,3 +40,13 @@ def test_the_drone_is_flown_and_survives_faults_at_full_speed(name):
             assert bench.survive(fault).least_distance_m > 0.5, fault
         bench.fly_until(lambda: bench.position[0] > 65.0)  # past the first wall
         assert bench.least_distance_m > 0.5
+
+
+def test_a_restarted_node_says_that_it_is_not_flying():
+    pytest.importorskip("px4_msgs")
+    node = AutopilotNode(parameter_overrides=[Parameter("autopilot.kind", value="px4")])
+    node._engaged = Mock()
+    for timer in node.timers:
+        timer.callback()
+    node.destroy_node()
+    node._engaged.publish.assert_called_once_with(Bool(data=False))

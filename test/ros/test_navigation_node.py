@@ -167,6 +167,7 @@ def test_a_hand_over_drops_a_goal_that_was_left_unflown(node, flown_s, waited_s,
     node._pipeline.step.return_value = Update(None, None, Mode.FLYING)
     scan(node, 100.0)
     goal(node, "odom", (9, 9, 9))
+    scan(node, 100.0)
     if flown_s:
         node._on_engaged(Bool(data=True))
         scan(node, 100.0 + flown_s)
@@ -178,12 +179,32 @@ def test_a_hand_over_drops_a_goal_that_was_left_unflown(node, flown_s, waited_s,
     assert (node._pipeline.cancel.called, "engaged" in node._problems) == (is_dropped, is_dropped)
 
 
-def test_no_goal_is_flown_with_a_wrong_mounting(node):
+@pytest.mark.parametrize("frame", ["odom", "moon"])
+@pytest.mark.parametrize("is_planned_from", [False, True])
+def test_only_a_goal_that_is_accepted_replaces_a_stale_one(node, frame, is_planned_from):
+    node._pipeline.step.return_value = Update(None, None, Mode.FLYING)
+    for time, goal_frame in ((100.0, "odom"), (200.0, frame)):
+        scan(node, time - 0.1)
+        node._on_engaged(Bool(data=False))  # as it is repeated
+        goal(node, goal_frame, (time, 9, 9))
+    if is_planned_from:
+        scan(node, 200.0)
+    node._on_engaged(Bool(data=True))
+    scan(node, 200.1)
+    last = [call for call in node._pipeline.method_calls if call[0] in ("cancel", "set_waypoints")][-1]
+    assert last[0] == ("set_waypoints" if frame == "odom" else "cancel")
+
+
+def test_a_wrong_mounting_holds_the_drone_and_its_map_is_never_flown_by(node):
     node._mounts = [Mock(is_wrong=True)]
+    node._pipeline.navigator.step = lambda state, now, hold: Update(None, None, Mode.BLOCKED, hold)
     goal(node, "odom", (9, 9, 9))
     scan(node, 100.0)
-    assert missions(node) == [] and node._pipeline.cancel.called
+    assert missions(node) == [] and node._pipeline.cancel.called and not node._pipeline.step.called
     assert "another mounting" in node.status()[1]
+    node._mounts[0].add = lambda _: setattr(node._mounts[0], "is_wrong", False)
+    scan(node, 100.1)
+    node._pipeline.reset_map.assert_called_once()
 
 
 def test_the_map_is_not_handled_while_a_trajectory_is_flown(node):

@@ -35,6 +35,7 @@ class AutopilotNode(PoseNode):
         self.listen(MultiDOFJointTrajectory, "trajectory", self._on_trajectory, 1)
         self.listen(Header, "scan_done", self._on_scan_done, 1)
         self.create_timer(PERIOD_S, self.guard("setpoints")(self._step))
+        self.every(0.5, self._remind)
         gc.freeze()  # a full collection would outlast several setpoints
 
     def _step(self) -> None:
@@ -44,6 +45,11 @@ class AutopilotNode(PoseNode):
             self._engaged.publish(Bool(data=self._order.engaged))
         if self._order.phase is not before.phase:
             self.get_logger().info(_describe(self._order))
+
+    def _remind(self) -> None:
+        """If this node was restarted, navigation has not heard that the flight ended."""
+        if not self._order.engaged:
+            self._engaged.publish(Bool(data=False))
 
     def _on_trajectory(self, message: MultiDOFJointTrajectory) -> None:
         frame = self.locator.odometry_frame

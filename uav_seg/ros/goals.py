@@ -55,12 +55,13 @@ class Requests:
 
     def __init__(self) -> None:
         self.goal: Goal | None = None
-        self._is_cancelled = self._is_handed_over = self._is_engaged = False
-        self._unflown_since = 0.0
+        self._is_cancelled = self._is_handed_over = False
+        self._is_engaged: bool | None = None
+        self._taken_back_at = self._goal_sent_at = self._mission_sent_at = 0.0
 
     def set_goal(self, goal: Goal, now: float) -> None:
         if len(goal.xyz):
-            self.goal, self._unflown_since = goal, now
+            self.goal, self._goal_sent_at = goal, now
         else:
             self.cancel()
 
@@ -69,13 +70,24 @@ class Requests:
         self.goal, self._is_cancelled = None, True
 
     def set_engaged(self, is_engaged: bool, has_mission: bool, now: float) -> None:
-        """The pilot hands the drone over, or takes it back. Raises if that drops a stale mission."""
-        is_new, unflown_s = is_engaged and not self._is_engaged, abs(now - self._unflown_since)
-        self._is_engaged, self._unflown_since = is_engaged, now
+        """The pilot hands the drone over, or has it. Raises if that drops a stale goal."""
+        was_engaged, self._is_engaged = self._is_engaged, is_engaged
         self._is_handed_over |= is_engaged
-        if is_new and (has_mission or self.goal) and unflown_s > STALE_MISSION_S:
+        if not is_engaged and was_engaged is not False:
+            self._taken_back_at = now
+        if not is_engaged or was_engaged:
+            return
+        if self.goal is not None and self._is_stale(self._goal_sent_at, now):
             self.cancel()
-            raise InputError(f"the goal was left unflown for {unflown_s:.0f} s, so it is dropped: send it again")
+        elif has_mission and self._is_stale(self._mission_sent_at, now):
+            self._is_cancelled = True  # a fresh goal that is waiting stays
+        else:
+            return
+        if self.goal is None:
+            raise InputError(f"the goal was left unflown for over {STALE_MISSION_S:g} s and is dropped: send it again")
+
+    def _is_stale(self, sent_at: float, now: float) -> bool:
+        return min(abs(now - sent_at), abs(now - self._taken_back_at)) > STALE_MISSION_S
 
     def pass_on(self, pipeline: Pipeline, locator: Locator, prior: Prior | None, height: float, now: float) -> None:
         """Raises if the goal is refused. One whose frame is not known yet is tried again."""
@@ -92,3 +104,4 @@ class Requests:
             self.goal = goal if goal.may_wait(now) else None
             raise
         pipeline.set_waypoints(waypoints)
+        self._mission_sent_at = self._goal_sent_at

@@ -92,11 +92,15 @@ class NavigationNode(ScanNode):
         with self.inputs:
             now, clock_warning = self.locator.now(self.now())
             state, frame = self.locator.state(now), self.locator.odometry_frame
-            if self._mount_fault():
+            if mount_fault := self._mount_fault():
                 self._requests.cancel()
             with self.guard("goal"):
                 self._requests.pass_on(pipeline, self.locator, self._prior, state.position[2], now)
-        update = pipeline.step(scan, state, now)
+        if mount_fault:  # with no goal, a drone would still move away from obstacles that are mapped in the wrong place
+            pipeline.map.add_scan(scan)
+            update = pipeline.navigator.step(state, now, hold=mount_fault)
+        else:
+            update = pipeline.step(scan, state, now)
         if update.trajectory is not None:
             self._trajectory.publish(build.trajectory(update.trajectory, frame, self.locator.body_frame))
             self._rests_at = update.trajectory.start_time + update.trajectory.duration_s
@@ -105,6 +109,8 @@ class NavigationNode(ScanNode):
         self._update = update
 
         self._mounts[scan.lidar].add(scan)
+        if mount_fault and not self._mount_fault():
+            pipeline.reset_map()
         with self.guard("segmented_points"):
             self._take_labels(pipeline, now)
         self._warnings = [warning for warning in (clock_warning, self._label_warning(now)) if warning]
@@ -201,7 +207,7 @@ class NavigationNode(ScanNode):
         values["goal_waiting"] = self._requests.goal is not None
         if self.settings.sensor == "auto":
             values["sensor"] = "no preset: the field of view is taken from the returns so far"
-        return level, "; ".join(filter(None, [self._mount_fault(), _describe(update), *self._warnings])), values
+        return level, "; ".join([_describe(update), *self._warnings]), values
 
 
 def _describe(update: Update) -> str:
