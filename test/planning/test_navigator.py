@@ -263,6 +263,18 @@ def test_odometry_that_comes_back_elsewhere_after_a_silence_drops_the_goal_and_t
     assert rig.fly(30)
 
 
+@pytest.mark.parametrize(
+    ("offset", "turn", "restarted"), [((-2, 0, -2), 0.0, True), ((0, 0, 0), 2.0, True), ((0.8, 0, 0), 0.1, False)]
+)
+def test_a_restart_near_the_old_origin_is_told_from_drift(tmp_path, offset, turn, restarted):
+    rig = Rig(tmp_path, "vlp16", start=[0, 0, 9], goal=[20, 0, 9])
+    rig.step()
+    rig.now += 3
+    was, rig.trajectory, rig.odometry_offset = rig.state, None, np.array(offset)
+    rig.state = State(was.position + offset, STILL, STILL, was.yaw + turn)
+    assert ("of silence" in rig.step().reason) == restarted
+
+
 def test_a_jump_while_hovering_moves_the_hold_and_frees_nothing_overhead(tmp_path):
     rig = Rig(tmp_path, "vlp16", start=[0, 0, 8], goal=[8, 0, 9])
     assert rig.fly(30)

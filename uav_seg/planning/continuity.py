@@ -1,12 +1,13 @@
 """Notices when odometry jumps or time goes backwards, and saves what can be saved of the map."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from uav_seg.errors import InputError
 from uav_seg.mapping.live_map import FREE, UNKNOWN, LiveMap
+from uav_seg.planning.timing import Motion
 from uav_seg.planning.trajectory import State
 
 JUMP_M = 1.0
@@ -16,6 +17,7 @@ MAX_ACCELERATION_M_S2 = 20.0
 MAX_TURN_DEG_S = 200.0
 USUAL_PERIOD_S = 0.1
 SILENCE_S = 0.6  # after a longer wait, what the drone could have flown would excuse a new frame
+OFF_TRAJECTORY_M = 2.0  # a drone that flew its trajectory through a silence is nearer to it than this
 SETTLE_S = 1.0
 CARRIED_M = np.array([10.0, 10.0, 4.0])  # either side of the drone: room to stop, and to look round
 
@@ -35,19 +37,19 @@ class ContinuityWatch:
         self._last: tuple[State, float] | None = None
         self._broken_at = 0.0
 
-    def mend(self, map: LiveMap, state: State, now: float, committed_path: np.ndarray) -> bool:
+    def mend(self, map: LiveMap, state: State, now: float, committed: Motion | None) -> bool:
         """Whether the inputs broke at this state. If the frame moved, the map starts again round the drone."""
         if not np.isfinite([*state.position, *state.velocity, state.yaw, now]).all():
             raise InputError("the drone's state or its time is not finite")  # NaN would pass every test for a jump
         (before, then), self._last = self._last or (state, now), (state, now)
         elapsed = now - then if now >= then else USUAL_PERIOD_S
         # A jump spoils a velocity that is estimated from positions, so only the earlier velocity is trusted.
-        turn = (state.yaw - before.yaw + np.pi) % (2 * np.pi) - np.pi
+        turn = _wrapped(state.yaw - before.yaw)
         jump = Jump(before.position + before.velocity * elapsed, state.position, turn)
         causes = [f"time went back by {then - now:.2f} s"] * (now < then)
-        off_course = _off_course(before.position, jump, committed_path) if elapsed > SILENCE_S else 0.0
-        if is_lost := off_course > NEW_FRAME_M:
-            causes.append(f"odometry jumped {off_course:.1f} m in {elapsed:.1f} s of silence: the map was reset")
+        strayed = _off_course(before, state, jump, committed) if elapsed > SILENCE_S else None
+        if strayed:
+            causes.append(f"odometry jumped {strayed} in {elapsed:.1f} s of silence: the map was reset")
             map.reset()  # the pilot may have moved the drone, so no free space is carried
         elif moved := _describe(jump, elapsed):
             causes.append(f"{moved}: the map was reset")
@@ -55,7 +57,7 @@ class ContinuityWatch:
         if causes:
             self.fault, self._broken_at = ", and ".join(causes), now
             is_far = np.linalg.norm(jump.after - jump.before) > NEW_FRAME_M or abs(np.degrees(turn)) > JUMP_DEG
-            self.is_new_frame = is_lost or bool(moved and is_far)
+            self.is_new_frame = bool(strayed or (moved and is_far))
         elif now - self._broken_at >= SETTLE_S:
             self.fault = None
         return bool(causes)
@@ -68,10 +70,21 @@ def _describe(jump: Jump, elapsed: float) -> str | None:
     return f"odometry's heading jumped {turn:.0f}°" if turn > JUMP_DEG + MAX_TURN_DEG_S * elapsed else None
 
 
-def _off_course(last_heard: np.ndarray, jump: Jump, committed_path: np.ndarray) -> float:
-    """How far the drone is from both its trajectory and the line that it was flying."""
-    expected = np.vstack([committed_path, np.linspace(last_heard, jump.before)])
-    return float(np.linalg.norm(expected - jump.after, axis=1).min())
+def _off_course(last_heard: State, state: State, jump: Jump, committed: Motion | None) -> str | None:
+    """By how much the drone misses both its trajectory and the line that it was flying, if that is too much."""
+    line = np.linspace(last_heard.position, jump.before)
+    expected = line if committed is None else np.vstack([line, committed.leader])
+    distance = np.linalg.norm(expected - state.position, axis=1).min()
+    if distance > (NEW_FRAME_M if committed is None else OFF_TRAJECTORY_M):
+        return f"{distance:.1f} m"
+    if committed is None:  # the pilot may have turned it
+        return None
+    turn = np.degrees(np.abs(_wrapped(state.yaw - np.append(committed.yaw, last_heard.yaw))).min())
+    return f"{turn:.0f}°" if turn > JUMP_DEG else None
+
+
+def _wrapped(angle: Any) -> Any:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
 def _carry_free_space(map: LiveMap, jump: Jump) -> None:

@@ -85,9 +85,9 @@ class Navigator:
         self._start_guidance()
 
     @property
-    def committed_path(self) -> np.ndarray:
-        """(N, 3): where the drone goes if it hears nothing more. Empty while it is not ours to fly."""
-        return np.empty((0, 3)) if self._commitment is None else self._commitment.motion.leader
+    def committed(self) -> Motion | None:
+        """What the drone does if it hears nothing more. None while it is not ours to fly."""
+        return None if self._commitment is None else self._commitment.motion
 
     def seen_prefix(self, path: np.ndarray, reach: float) -> int:
         """How many points of the path may be committed to."""
