@@ -33,13 +33,14 @@ def test_the_head_of_a_pole_keeps_it_too_but_not_the_edge_of_something_bulky(rig
     assert slack_near(rig.map, arms[:1])[0] == -margin
 
 
-def test_that_margin_goes_once_the_thing_has_a_label(rig, slack_near):
+@pytest.mark.parametrize(("label", "margin"), [(Label.VEGETATION, 1), (Label.BUILDING, 5), (Label.OTHER, 5)])
+def test_that_margin_goes_for_a_plant_but_not_for_a_floating_roof(rig, slack_near, label, margin):
     rig, hits = rig(), glimpse(7.9)
     rig.scan([GROUND], (0, 0, 10), times=3)
     rig.scan([GROUND], (0, 0, 10), hits, times=2)
-    rig.map.add_labels(hits, np.full(len(hits), Label.VEGETATION), np.ones(len(hits)))
+    rig.map.add_labels(hits, np.full(len(hits), label), np.ones(len(hits)))
     rig.scan([GROUND], (7, 0, 16), times=4)
-    assert slack_near(rig.map, hits).min() == -1
+    assert slack_near(rig.map, hits).min() == -margin
 
 
 @pytest.mark.parametrize(("label", "margin"), [(Label.GROUND, 1), (Label.VEGETATION, 5)])

@@ -20,7 +20,7 @@ _PROBES = (1.0, 2.0, -1.0)  # under it; under a bundle; over it
 _MAX_LEAD = 3
 _CLOSE_M, _BELOW_M = 8.0, 1.5
 _HEAD_M, _HEAD_CELLS, _HEAD_GROUNDED = 3.0, 12, 0.4  # the head of a pole, with its wires; a crown has more of both
-_GROUND = int(Label.GROUND)
+_OTHER, _GROUND, _BUILDING = int(Label.OTHER), int(Label.GROUND), int(Label.BUILDING)
 _EVERY_Y = 0x0101010101010101
 
 
@@ -108,10 +108,14 @@ def is_brow(cell: np.record) -> bool:
 
 @leaf
 def is_glimpsed(cell: np.record, eye: np.ndarray, voxel: float) -> bool:
-    """Aloft, unlabelled, and close below. A drone that comes down on it loses sight of it before it knows its shape."""
+    """Aloft and close below: a drone that comes down on it loses sight of it before it knows its shape.
+
+    A few returns from a wire are easily taken for the edge of a roof, so that label does not settle it.
+    """
     x, y, z = cell.hit[0] - eye[0], cell.hit[1] - eye[1], cell.hit[2] - eye[2]
     is_close_below = (z < -_BELOW_M / voxel) & (x * x + y * y + z * z < (_CLOSE_M / voxel) ** 2)
-    return (cell.aloft > 0) & (cell.scans > 1) & (cell.trusted == 0) & (is_close_below | cell.isolated)
+    is_in_doubt = (cell.trusted == 0) | (cell.trusted == _BUILDING) | (cell.trusted == _OTHER)
+    return (cell.aloft > 0) & (cell.scans > 1) & is_in_doubt & (is_close_below | cell.isolated)
 
 
 @njit(cache=True, nogil=True)
