@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>uav_seg</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Power-line-aware LiDAR segmentation and trajectory planning for drones</description>
   <maintainer email="uav-seg@example.org">uav-seg</maintainer>
   <license>Apache-2.0</license>

@@ -40,7 +40,7 @@ class BuildWithFreshKernels(build_py):
 
 setup(
     name="uav_seg",
-    version="0.1.0",
+    version="0.2.0",
     description="Power-line-aware LiDAR segmentation and trajectory planning for drones",
     license="Apache-2.0",
     python_requires=">=3.10",
