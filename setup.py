@@ -8,8 +8,8 @@ from setuptools.command.build_py import build_py
 
 NODES = ["segmentation_node", "navigation_node", "autopilot_node", "sim_node", "replay_node"]
 EXTRAS = {
-    # launch_testing fails on pytest 9, and needs the other two.
-    "test": ["pytest>=7,<9", "lark-parser", "osrf-pycommon", "distributed>=2024.1", "playwright"],
+    # launch_testing fails on pytest 9, and needs the next two.
+    "test": ["pytest>=7,<9", "lark-parser", "osrf-pycommon", "pytest-xdist", "distributed>=2024.1", "playwright"],
     "dev": ["ruff", "mypy", "types-PyYAML", "colcon-core", "colcon-ros"],
     "cluster": ["distributed>=2024.1"],
     "view": ["open3d>=0.18"],

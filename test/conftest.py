@@ -1,3 +1,4 @@
+import math
 import os
 from pathlib import Path
 
@@ -11,6 +12,12 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs real data: set UAV_SEG_DATA to its folder")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_progress_lines(monkeypatch):
+    """They come by the clock, so a slow machine or a kernel still to compile would change what a command prints."""
+    monkeypatch.setattr("uav_seg.cli.console.LOG_PERIOD_S", math.inf)
 
 
 @pytest.fixture(params=["cpu", "cuda"])
