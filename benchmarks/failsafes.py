@@ -52,7 +52,7 @@ def main() -> int:
                     )
                     print(f"| {autopilot} | {fault} | {figures} |", flush=True)
     print(f"{collisions} collisions")
-    return min(collisions, 1)
+    return 1 if collisions else 0
 
 
 if __name__ == "__main__":
