@@ -1,5 +1,7 @@
 import csv
+import gc
 import json
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -10,6 +12,7 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config, Margins
 from uav_seg.errors import InputError
+from uav_seg.pipeline import Pipeline
 from uav_seg.planning.navigator import Mode, Update
 from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sim.campaign import ResultLog, simulate
@@ -107,6 +110,21 @@ def test_a_campaign_goes_on_where_it_was_killed(tmp_path):
     assert again[0] == first[0]
     assert repeatable(again[1]) == repeatable(first[1])
     assert sorted(ResultLog(tmp_path, setup).read()) == [0, 1, 2]
+
+
+def test_a_campaign_keeps_no_map_of_a_flight_that_is_over(tmp_path):
+    maps = []
+
+    class Watched(Pipeline):
+        def warm_up(self):
+            maps.append(weakref.ref(self.map))
+
+    gc.disable()
+    try:
+        simulate(make_setup(tmp_path, HOP, pipeline_type=Watched), [0])
+        assert [each() for each in maps] == [None]
+    finally:
+        gc.enable()
 
 
 def test_a_result_of_format_1_opens(tmp_path):

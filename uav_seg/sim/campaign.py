@@ -1,5 +1,6 @@
 """Many flights in parallel, with results that are kept as they come."""
 
+import gc
 import hashlib
 import json
 import os
@@ -44,7 +45,9 @@ def simulate(
 
 
 def fly(setup: Setup, seed: int) -> Result:
-    return Flight(setup, seed).run()
+    result = Flight(setup, seed).run()
+    gc.collect()  # its map is in a cycle, and Python counts objects, not bytes: a campaign's would pile up
+    return result
 
 
 def _fly_all(setup: Setup, seeds: list[int], workers: int | Executor) -> Iterator[Result]:
