@@ -191,6 +191,16 @@ def test_gets_round_traps_under_a_ceiling(tmp_path, buildings, shortest):
     assert (rig.path >= rig.world.bounds[0]).all() and (rig.path <= rig.world.bounds[1]).all()
 
 
+def test_going_to_and_fro_along_a_wall_that_outgrows_the_map_is_reported(tmp_path):
+    site = {"ceiling_m": 7, "fence": [[-14, -45], [14, 45]], "buildings": [hall(0, 0, 4, 100, 16)]}
+    rig = Rig(tmp_path, "vlp16", {"map": {"window_m": [32, 32, 24]}}, start=[-10, 0, 3], goal=[10, 0, 4], **site)
+    assert rig.fly(90, lambda update: "no nearer" in update.reason)
+    assert rig.updates[-1].mode is Mode.BLOCKED
+    assert rig.length > 55  # what is sent runs a few metres ahead of the drone
+    rig.pipeline.set_waypoints(np.array([-10, 0, 4]))
+    assert rig.fly(30)
+
+
 def test_a_wall_from_fence_to_fence_is_never_crossed(tmp_path):
     wall = [hall(0, 0, 4, 40, 16)]
     rig = Rig(tmp_path, start=[-10, 0, 3], goal=[10, 0, 5], ceiling_m=7, fence=[[-14, -6], [14, 6]], buildings=wall)

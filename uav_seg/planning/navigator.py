@@ -14,6 +14,7 @@ from uav_seg.planning.commitment import Commitment
 from uav_seg.planning.escape import escape, exact_slack
 from uav_seg.planning.floor import OPEN, floor_around
 from uav_seg.planning.guidance import Guidance, Leg
+from uav_seg.planning.headway import Headway
 from uav_seg.planning.route_keeper import nearest_safe_point
 from uav_seg.planning.space import Space, make_space
 from uav_seg.planning.timing import Motion
@@ -26,6 +27,7 @@ ARRIVED_M = 0.5
 RETRY_S = (0.5, 1.0, 2.0, 4.0)  # a search that fails is the most costly kind
 FLOOR_PERIOD_S = 0.45
 STUCK_M, STUCK_S = 2.0, 10.0
+CIRCLING_WINDOWS = 2.0  # the map's sides that may be flown without getting nearer to the goal
 UNBOUNDED = np.array([[-np.inf] * 3, [np.inf] * 3])
 
 
@@ -159,6 +161,8 @@ class Navigator:
             return Mode.BLOCKED, f"{Failure.GOAL_OCCUPIED.value}: holding at the nearest safe point"
         if now - self._place_time > STUCK_S:
             return Mode.BLOCKED, "no way on has been seen: the drone needs room to climb, or a wider field of view"
+        if self._headway.fruitless_m(head, self._waypoints[0]) > CIRCLING_WINDOWS * max(self.config.map.window_m):
+            return Mode.BLOCKED, "getting no nearer: the way round may be larger than the map; give waypoints along it"
         if leg.is_for_view or (len(leg.path) == 1 and leg.look_at is not None):
             return Mode.LOOKING, "the way ahead has not been seen"
         if self.config.margins.wire_m >= self.map.sensor.wire_range_m:
@@ -215,7 +219,7 @@ class Navigator:
         self._guidance = Guidance(self.config, self.map, self.mount_rotation, self.seen_prefix)
         self._retry_at = self._floor_time = self._fresh_start_time = -np.inf
         self._place = np.full(3, np.inf)
-        self._held = None
+        self._held, self._headway = None, Headway()
 
     def _space(self, head: np.ndarray) -> Space:
         """Reaches out to a drone that is beyond the fence, so that it can come back."""
