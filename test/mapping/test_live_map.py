@@ -7,6 +7,7 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.errors import InputError
+from uav_seg.mapping import live_wires
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.live_map import FREE, OCCUPIED, UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import Obstacles
@@ -254,6 +255,18 @@ def test_obstacles_near_holds_every_point_and_every_margin_that_reaches(rig, sla
     assert (slack(everything, xyz) <= -1).all() and everything.margin.max() == 5
     for point in rng.uniform(-20, 20, (200, 3)):
         assert min(slack(rig.map.obstacles_near(point, point), point), 0) == min(slack(everything, point), 0)
+
+
+def test_a_crown_labelled_wire_keeps_the_margin_and_only_its_nearest_cells_are_fitted(rig, slack_near, monkeypatch):
+    rig, fitted, find_wires = rig(), [], live_wires.find_wires
+    crown = np.random.default_rng(7).uniform((8, -10, 6), (24, 10, 9), (20_000, 3))
+    rig.scan([GROUND, [(40, -90, 0), (41, 90, 40)]], extra=crown, times=4)
+    label(rig.map, crown, Label.WIRE, times=2)
+    monkeypatch.setattr(live_wires, "find_wires", lambda hits, *more: fitted.append(hits) or find_wires(hits, *more))
+    rig.scan([GROUND], extra=crown, times=3)
+    assert 600 <= len(fitted[0]) < 700
+    assert np.percentile((fitted[0] + rig.map.field.origin)[:, 0], 90) < 15
+    assert slack_near(rig.map, [(27, 0, 7), (16, 13, 7)]).max() < 0
 
 
 def test_labels_set_margins_and_a_few_wrong_ones_do_not(rig, slack_near):

@@ -16,6 +16,7 @@ _FIRM_PLACES = 10
 _RUN_ON_M = 5.0  # a wire does not end at its last return
 _MAX_CROWDED = 0.2  # of the length of a wire with few hits
 _HOLD_S = 1.0  # a fit that flickers does not take its margin with it
+_MOST_BY_LABEL = 600  # new cells that only a label calls wire; simulated lines give under 200 at a time
 _WIRE = int(Label.WIRE)
 
 
@@ -23,7 +24,7 @@ def string_wires(table: Table, eye: np.ndarray, voxel: float, now: float) -> tup
     """Fits wires afresh, in metres from the window's corner, and lists the cells that this may have changed."""
     suspects, earlier = _candidates(table.cells, table.spare_slots[1], eye, voxel)
     mark_alone(table, suspects[table.cells["strung"][suspects] < FIRM], eye, voxel)  # a tree may fill in round one
-    slots = suspects[table.cells["alone"][suspects] | (table.cells["trusted"][suspects] == _WIRE)]
+    slots = _to_fit(table.cells, suspects, eye)
     hits = table.cells["hit"][slots].astype(np.float64) * voxel
     found, owner = find_wires(hits, _TOLERANCE_M, _MIN_PLACES)
     wires, changed, loose = [], [suspects, earlier], hits[owner < 0]
@@ -39,6 +40,15 @@ def string_wires(table: Table, eye: np.ndarray, voxel: float, now: float) -> tup
         changed.append(_lay(table, curve, slots[own], FIRM if firm else LOOSE, now))
     _drop_unconfirmed(table, earlier, now)
     return wires, np.concatenate(changed)
+
+
+def _to_fit(cells: np.ndarray, suspects: np.ndarray, eye: np.ndarray) -> np.ndarray:
+    """A wood that is labelled wire would hold up the scan for seconds, so the nearest labels go first."""
+    alone, labelled = cells["alone"][suspects], cells["trusted"][suspects] == _WIRE
+    new = np.flatnonzero(labelled & ~alone & (cells["strung"][suspects] == 0))
+    by_distance = np.linalg.norm(cells["hit"][suspects[new]] - eye, axis=1).argsort()
+    labelled[new[by_distance[_MOST_BY_LABEL:]]] = False
+    return suspects[alone | labelled]
 
 
 def _is_chance(table: Table, voxel: float, wire: Wire, places: int, loose: np.ndarray) -> bool:
