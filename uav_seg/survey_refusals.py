@@ -8,7 +8,6 @@ from scipy.spatial import cKDTree
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.mapping.sparse_lines import LINK_M
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.planner import plan, refuse_outside
@@ -37,7 +36,6 @@ class Referee:
             trajectory = plan(self.survey, start, goal, self.config, self.bounds).trajectory
         except PlanningError as error:
             raise PlanningError(error.failure, error.detail + self._likely_cause(error.failure, start, goal)) from None
-        self._refuse_near_untraced_lines(trajectory.position)
         self._refuse_closing_in(trajectory.position)
         return trajectory
 
@@ -49,17 +47,6 @@ class Referee:
         if self.survey.spacing_m > MAX_SPACING_M:
             cause = f"the survey's returns are over {MAX_SPACING_M:g} m apart, too sparse to show a power line"
             raise PlanningError(Failure.NO_PATH, f"{cause}; {_WAY_OUT}")
-
-    def _refuse_near_untraced_lines(self, positions: np.ndarray) -> None:
-        untraced = self.survey.untraced
-        if not len(untraced):
-            return
-        distance, nearest = cKDTree(untraced[:, :2]).query(positions[:, :2])
-        distance[positions[:, 2] > untraced[nearest, 2] + LINK_M] = np.inf
-        if distance.min() < LINK_M:
-            place = self._in_words(untraced[nearest[distance.argmin()]])
-            cause = f"the route passes a line near {place} whose returns are too sparse to tell where its wires hang"
-            raise PlanningError(Failure.NO_PATH, f"{cause}: use a denser survey; {_WAY_OUT}")
 
     def _refuse_closing_in(self, positions: np.ndarray) -> None:
         """The check lets a start leave the margin of a box, which may be wider than the points in it."""
@@ -83,7 +70,7 @@ class Referee:
 
     def _occupier(self, point: np.ndarray) -> str | None:
         """What has a point in its margin, unless that is the bare points' own doing."""
-        sizes, slack = np.unique(self.config.margins.by_label()), self._slack_to_points(point[None])[0]
+        sizes, slack = np.unique(self.survey.margins), self._slack_to_points(point[None])[0]
         if filling := self.survey.filling_at(point):
             name, filled_slack, margin = filling
             seen_slack = slack[sizes == margin].min()
@@ -95,7 +82,7 @@ class Referee:
 
     def _slack_to_points(self, positions: np.ndarray) -> np.ndarray:
         """(N, sizes of margin): the distance to the cloud's own points less their margin, exact where negative."""
-        margins, rows = self.config.margins.by_label(), np.arange(len(self.xyz))
+        margins, rows = self.survey.margins, np.arange(len(self.xyz))
         for axis, values in enumerate(positions.T):
             column = self.xyz[rows, axis]
             rows = rows[(values.min() - margins.max() <= column) & (column <= values.max() + margins.max())]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from uav_seg.cloud.classes import Label
-from uav_seg.inspection import store
+from uav_seg.lines import store
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -16,12 +16,12 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.inspection import airspace, missions
-from uav_seg.inspection.lines import Conductor, Lines, Span, Tower
 from uav_seg.inspection.route import RouteSettings, route, route_lines
-from uav_seg.inspection.store import PointStore
 from uav_seg.io.clouds import write_cloud
 from uav_seg.io.dji_wpml import MODELS
-from uav_seg.mapping.wires import Wire
+from uav_seg.lines.catenary import Wire
+from uav_seg.lines.model import Conductor, Lines, Span, Tower
+from uav_seg.lines.store import PointStore
 from uav_seg.planning.curves import subdivide
 
 HEIGHT_M = 25.0

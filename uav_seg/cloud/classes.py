@@ -18,6 +18,8 @@ class Label(IntEnum):
     INSULATOR = 7
 
 
+HANGING = (Label.WIRE, Label.TOWER, Label.INSULATOR)  # there is air under these
+
 # Indexed by Label. Vegetation is written as 3, 4 or 5 by its height above the ground.
 LAS_CODES = np.array([0, 1, 2, 5, 6, 14, 15, 16], np.uint8)
 

@@ -1,20 +1,19 @@
 """The obstacles of one square of a survey, each made solid down to the ground."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from uav_seg.cloud.classes import Label
+from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.config import Config, MapSettings, Margins
-from uav_seg.inspection.lines import Conductor
-from uav_seg.inspection.store import PointStore
+from uav_seg.lines.model import Lines
+from uav_seg.lines.store import PointStore
 from uav_seg.mapping.boxes import chosen, joined
+from uav_seg.mapping.line_obstacles import is_near_a_cut, line_obstacles
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.mapping.sparse_lines import LINK_M
 from uav_seg.mapping.survey_map import SurveyMap
-from uav_seg.mapping.terrain import HANGING
+from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels import first_in_cell
 from uav_seg.survey_refusals import MAX_SPACING_M
 
@@ -22,8 +21,8 @@ TILE_M = 256.0
 CELL_M = 2.0
 ENDLESS_M = 1e5
 THINNING_M = 0.25  # bounds the points of a tile, however dense the survey; the margins grow by its diagonal
-_CONTEXT_M = 64.0  # more than the widest gap that is filled in, in the land or in a wire
-_WIRE_STEP_M = 1.0
+EDGE_ERROR_M = 4.0  # how far the land that counts as covered can reach past the last return
+_CONTEXT_M = 32.0  # more than the widest gap in the land that is filled in
 _EMPTY_AIR_M, _STRAY_SHARE = 60.0, 1e-3  # so few returns, so far over all the others, are strays
 _BOXING = Config(margins=Margins(clearance_m=2 * CELL_M), map=MapSettings(voxel_m=CELL_M))  # sets the boxes' size
 
@@ -39,37 +38,36 @@ class Tile:
 class Tiler:
     """`margins` is by label, and `edge_m` is kept from unsurveyed land."""
 
-    def __init__(self, store: PointStore, conductors: Sequence[Conductor], margins: np.ndarray, edge_m: float) -> None:
-        self._store, self._conductors, self._margins, self._edge_m = store, conductors, margins, edge_m
-        ends = np.array([one.curve(one.length_m)[[0, -1], :2] for one in conductors]).reshape(-1, 2, 2)
-        self._wire_low, self._wire_high = ends.min(axis=1) - _CONTEXT_M, ends.max(axis=1) + _CONTEXT_M
-        self.widest_margin_m = max(margins.max(), edge_m, LINK_M)
+    def __init__(self, store: PointStore, lines: Lines, margins: np.ndarray, edge_m: float) -> None:
+        self._store, self._lines, self._margins, self._edge_m = store, lines, margins, edge_m
+        self._line = joined(*line_obstacles(lines, margins, to_the_tops=True).values())
+        self._index = index_boxes(self._line.low, self._line.high)
+        self._cut_m = margins[Label.WIRE] + EDGE_ERROR_M
+        self.widest_margin_m = max(margins.max(), edge_m, self._cut_m)
 
     def tile(self, *key: int) -> Tile:
         """`key` counts tiles along x and y."""
         low, margins = np.array(key) * TILE_M, self._margins
         high = low + TILE_M
-        crossing = np.flatnonzero(((self._wire_low <= high) & (self._wire_high >= low)).all(axis=1)).tolist()
-        # The map fills in wires too, but not a gap as long as a whole span's fit can bridge.
-        curves = np.vstack([np.empty((0, 3)), *(self._conductors[row].curve(_WIRE_STEP_M) for row in crossing)])
-        parts = [_columns(curves, curves, Label.WIRE, margins[Label.WIRE])]
+        line = chosen(self._line, overlapping(self._index, np.append(low, -np.inf), np.append(high, np.inf)))
+        parts = [_columns(line.low, line.high, line.label, line.margin)]
         covered = np.zeros((round(TILE_M / CELL_M),) * 2, bool)
+        centres = low + (np.argwhere(~covered) + 0.5) * CELL_M
         xyz, labels = self._points(low)
-        is_stray = _are_strays(xyz[:, 2], curves[:, 2].max(initial=-np.inf))
+        is_stray = _are_strays(xyz[:, 2], line.high[:, 2].max(initial=-np.inf))
         roof = xyz[is_stray, 2].min(initial=np.inf) - margins.max()
         if len(xyz := xyz.compress(~is_stray, axis=0)):
-            survey = SurveyMap(xyz, labels[~is_stray], _BOXING)
+            survey = SurveyMap(xyz, labels[~is_stray], _BOXING, lines=Lines())
             is_rim = survey.obstacles.high[:, 2] > xyz[:, 2].max() + ENDLESS_M / 2  # it also follows the tile's cut
-            boxes, untraced = chosen(survey.obstacles, ~is_rim), survey.untraced
+            boxes = chosen(survey.obstacles, ~is_rim)
             parts.append(_columns(boxes.low, boxes.high, boxes.label, margins[boxes.label]))
-            parts.append(_columns(untraced, untraced, Label.WIRE, max(LINK_M, margins[Label.WIRE])))
             if survey.terrain is not None and survey.spacing_m <= MAX_SPACING_M:
-                centres = low + (np.argwhere(~covered) + 0.5) * CELL_M
                 covered = survey.terrain.covers(centres).reshape(covered.shape)
         seen = joined(*parts)
         seen = chosen(seen, ((seen.low[:, :2] <= high) & (seen.high[:, :2] >= low)).all(axis=1))
         top = (seen.high[:, 2] + seen.margin).max(initial=-np.inf)
-        return Tile(seen, _strips(~covered, low, self._edge_m), top, roof)
+        cut = ~covered & is_near_a_cut(centres, self._lines).reshape(covered.shape)
+        return Tile(seen, joined(_strips(~covered, low, self._edge_m), _strips(cut, low, self._cut_m)), top, roof)
 
     def _points(self, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of a tile and its context, thinned square by square."""

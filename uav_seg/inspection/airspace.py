@@ -4,7 +4,6 @@ Every obstacle is made solid down to the ground. So from any clear point the way
 the way an autopilot takes when it returns home.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -12,9 +11,9 @@ from itertools import product
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from uav_seg.inspection.air_tiles import CELL_M, ENDLESS_M, THINNING_M, TILE_M, Tiler
-from uav_seg.inspection.lines import Conductor
-from uav_seg.inspection.store import PointStore
+from uav_seg.inspection.air_tiles import CELL_M, EDGE_ERROR_M, ENDLESS_M, THINNING_M, TILE_M, Tiler
+from uav_seg.lines.model import Lines
+from uav_seg.lines.store import PointStore
 from uav_seg.mapping.boxes import chosen, joined
 from uav_seg.mapping.distance_field import CAP_CELLS, DistanceField, add_obstacles, empty_field
 from uav_seg.mapping.obstacles import Obstacles
@@ -24,7 +23,6 @@ from uav_seg.planning.curves import subdivide
 TILES_KEPT = 96
 STEP_M = 1.0  # of the chords that a leg is checked in
 SPARE_M = 0.05  # so that the climb from any corner passes the check too, and for the rounding of exports
-EDGE_ERROR_M = 4.0  # how far the land that counts as covered can reach past the last return
 _NO_FIELD = empty_field(np.zeros(3), (2, 2, 2), CELL_M)
 _OCTAGON = np.column_stack([np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)])
 
@@ -45,9 +43,9 @@ class Airspace:
 
     field = _NO_FIELD
 
-    def __init__(self, store: PointStore, conductors: Sequence[Conductor], margins: np.ndarray, least_m: float) -> None:
+    def __init__(self, store: PointStore, lines: Lines, margins: np.ndarray, least_m: float) -> None:
         self.margins, self.least_m = margins + np.sqrt(3) * THINNING_M, least_m + np.sqrt(3) * THINNING_M
-        tiler = Tiler(store, conductors, self.margins, self.least_m + EDGE_ERROR_M)
+        tiler = Tiler(store, lines, self.margins, self.least_m + EDGE_ERROR_M)
         self.store, self._reach, self._tile = store, tiler.widest_margin_m, lru_cache(TILES_KEPT)(tiler.tile)
 
     def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:

@@ -10,9 +10,10 @@ from uav_seg.inspection.cautions import cautions
 from uav_seg.inspection.findings import TALLEST_TREE_M, find_threats
 from uav_seg.inspection.report import report_html
 from uav_seg.inspection.result import Inspection
-from uav_seg.inspection.survey import check_folder, lines_in, open_store
+from uav_seg.inspection.survey import check_folder, open_store
 from uav_seg.inspection.tables import TABLES, csv_text, geojson_text
 from uav_seg.io.atomic import all_or_none, atomic_path
+from uav_seg.lines.find import lines_in
 from uav_seg.segmentation.survey import Progress
 
 REPORT, GEOJSON = "report.html", "inspection.geojson"

@@ -7,9 +7,9 @@ import numpy as np
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.findings import Threats
-from uav_seg.inspection.lines import Lines, Span, Tower
-from uav_seg.inspection.store import PointStore
 from uav_seg.io.datums import datum_is_unknown
+from uav_seg.lines.model import Lines, Span, Tower
+from uav_seg.lines.store import PointStore
 
 _POOR_FIT_M = 0.3
 _FEW_RETURNS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.inspection.lines import Lines
+from uav_seg.lines.model import Lines
 
 _STEP_M = 0.5  # between the samples of a conductor's curve
 _LEAST_SCATTER_M = 0.35 / 3

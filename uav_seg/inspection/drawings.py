@@ -11,8 +11,8 @@ from scipy import ndimage
 
 from uav_seg.cloud.classes import Label
 from uav_seg.inspection.findings import Finding
-from uav_seg.inspection.lines import Lines, Span
-from uav_seg.inspection.store import PointStore
+from uav_seg.lines.model import Lines, Span
+from uav_seg.lines.store import PointStore
 
 WIDTH = 1000.0  # of every drawing, in SVG units
 _MAP_HEIGHT, _SIDE_HEIGHT, _TOP_HEIGHT = 520.0, 280.0, 110.0

@@ -7,11 +7,11 @@ from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import Label
 from uav_seg.inspection.curves import Curves
-from uav_seg.inspection.groups import chained, rows_of
-from uav_seg.inspection.lines import Conductor, Lines, Span, Tower
 from uav_seg.inspection.obstacles import obstacle_kinds
-from uav_seg.inspection.patch import Patch
-from uav_seg.inspection.store import PointStore, inside, on_cores
+from uav_seg.lines.groups import chained, rows_of
+from uav_seg.lines.model import Conductor, Lines, Span, Tower
+from uav_seg.lines.patch import Patch
+from uav_seg.lines.store import PointStore, inside, on_cores
 from uav_seg.ops.voxels import first_in_cell, voxelise
 from uav_seg.segmentation.survey import Progress
 

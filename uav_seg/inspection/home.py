@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from uav_seg.cloud.classes import Label
+from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.inspection.airspace import STEP_M, Airspace, Boxes
 from uav_seg.mapping.boxes import chosen
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.mapping.terrain import HANGING
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.curves import subdivide
 

@@ -10,9 +10,9 @@ import numpy as np
 from uav_seg.inspection import tables
 from uav_seg.inspection.drawings import WIDTH, overview, profile
 from uav_seg.inspection.findings import BORDERLINE_M
-from uav_seg.inspection.lines import Span
 from uav_seg.inspection.result import Inspection
-from uav_seg.inspection.store import PointStore, on_cores
+from uav_seg.lines.model import Span
+from uav_seg.lines.store import PointStore, on_cores
 from uav_seg.segmentation.survey import Progress
 
 

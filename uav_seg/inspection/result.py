@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.findings import Finding, Threats
-from uav_seg.inspection.lines import Lines
+from uav_seg.lines.model import Lines
 
 
 @dataclass(frozen=True)

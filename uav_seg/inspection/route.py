@@ -19,17 +19,18 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config, Settings
 from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
-from uav_seg.inspection.lines import Lines
 from uav_seg.inspection.mission_files import ENDINGS, LIVE, SUMMARY, file_names, outputs_in, write_missions
 from uav_seg.inspection.missions import Missed, plan_missions
-from uav_seg.inspection.store import PointStore
-from uav_seg.inspection.survey import check_folder, lines_in, open_store
+from uav_seg.inspection.survey import check_folder, open_store
 from uav_seg.inspection.take_offs import pads_at, read_take_offs
 from uav_seg.inspection.viewpoints import shots
 from uav_seg.io.datums import Georeference, georeference
 from uav_seg.io.dji_wpml import MODELS
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.settings import validate_settings
+from uav_seg.lines.find import lines_in
+from uav_seg.lines.model import Lines
+from uav_seg.lines.store import PointStore
 from uav_seg.planning.mission import Mission
 
 log = logging.getLogger(__name__)
@@ -167,7 +168,7 @@ def route_lines(
     """The same for lines that are known already. `places` is the (N, 2) take-off points in metres."""
     allowance = settings.gnss_error_m + (reference.accuracy_m if reference else 0.0)
     margins = np.maximum(config.margins.by_label(), settings.stand_off_m) + allowance
-    airspace = Airspace(store, lines.conductors, margins, config.margins.clearance_m + allowance)
+    airspace = Airspace(store, lines, margins, config.margins.clearance_m + allowance)
     wanted = list(shots(lines, settings.photo_spacing_m))
     pads = pads_at(places, airspace, np.array([shot.aim for shot in wanted]), frame)
     limits = config.limits.model_copy(update={"speed_m_s": min(settings.speed_m_s, config.limits.speed_m_s)})

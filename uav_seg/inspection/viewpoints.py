@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uav_seg.inspection.airspace import STEP_M, Airspace
-from uav_seg.inspection.lines import Lines, Span, Tower
+from uav_seg.lines.model import Lines, Span, Tower
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.mission import Waypoint
 
@@ -92,13 +92,15 @@ def _round(tower: Tower, course: float) -> Iterator[Shot]:
 
 
 def _along(span: Span, course: float, spacing_m: float) -> Iterator[Shot]:
-    """Aims at the middle of the conductors."""
+    """Aims at the middle of the conductors, or else of the implied wires."""
     count = int(np.ceil(span.length_m / spacing_m))
     stations = (np.arange(count) + 0.5) * span.length_m / count
     places = span.ends[0] + np.outer(stations, (np.cos(course), np.sin(course)))
-    wires = [conductor.wire for conductor in span.conductors]
-    sections = np.stack([wire.at(wire.stations(places).clip(wire.first, wire.last)) for wire in wires], axis=1)
-    for section in sections:
+    sections = [conductor.at(conductor.wire.stations(places).clip(conductor.wire.first, conductor.wire.last)) for conductor in span.conductors]
+    for wire in () if span.conductors else span.implied:
+        middle = np.column_stack([wire.xy, (wire.bottom + wire.top) / 2])
+        sections.append(np.column_stack([np.interp(stations, span.offsets(middle)[0], values) for values in middle.T]))
+    for section in np.stack(sections, axis=1) if sections else ():
         aim = (section.min(axis=0) + section.max(axis=0)) / 2
         size = float(np.linalg.norm(section - aim, axis=1).max())
         yield Shot(span.name, aim, tuple(course + np.radians(SPAN_SIDES_DEG)), SPAN_ELEVATION_DEG, size)

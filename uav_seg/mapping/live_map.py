@@ -12,6 +12,7 @@ from uav_seg.cloud.sensors import SensorModel
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.executors import alongside
+from uav_seg.lines.catenary import Wire
 from uav_seg.mapping import cells, clearing, window
 from uav_seg.mapping.aloft import look_under, mark_alone
 from uav_seg.mapping.boxes import joined
@@ -26,7 +27,6 @@ from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.range_image import RangeImage, range_image, without_blocked
 from uav_seg.mapping.strays import doubt_strays, drop_strays
 from uav_seg.mapping.votes import vote
-from uav_seg.mapping.wires import Wire
 
 __all__ = ["FREE", "OCCUPIED", "UNKNOWN", "LiveMap"]
 

@@ -4,11 +4,11 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
+from uav_seg.lines.catenary import Wire, find_wires
 from uav_seg.mapping.aloft import CLEAR_M, is_brow, is_glimpsed, mark_alone, share_crowded
 from uav_seg.mapping.cells import Table, is_inside, occupy, relist, slices_at, slot_at, vacate
 from uav_seg.mapping.clearing import FIRM, LOOSE
 from uav_seg.mapping.strays import CLOSE_RETURNS
-from uav_seg.mapping.wires import Wire, find_wires
 
 _TOLERANCE_M = 0.35
 _MIN_PLACES = 5

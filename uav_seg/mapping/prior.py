@@ -14,11 +14,12 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config, Finite, MapSettings, Settings
 from uav_seg.errors import InputError
 from uav_seg.mapping.alignment import misfit
-from uav_seg.mapping.boxes import chosen, index_boxes, overlapping
+from uav_seg.mapping.boxes import chosen
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.saved_map import read_map
 from uav_seg.mapping.survey_map import SurveyMap
+from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels import first_in_cell
 
 SURVEY_FRAME = "survey"  # the frame_id of goals in the prior's own coordinates

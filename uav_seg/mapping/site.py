@@ -4,11 +4,14 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.survey_wires import on_labelled_wires
+from uav_seg.lines.catenary import find_wires
+from uav_seg.lines.hits import TOLERANCE_M
+from uav_seg.ops.voxels import first_in_cell
 
 FAR_M = 1000.0  # points beyond an empty stretch this wide are another site
 _STRAY_HEIGHT_M = 25.0
 _STRAY_SHARE = 1e-3
+_WIRE_PLACES = 5
 
 
 @njit(cache=True, nogil=True)
@@ -43,7 +46,8 @@ def on_site(
         low, high = range_without_strays(*binned(z[inside], _STRAY_HEIGHT_M), _STRAY_HEIGHT_M)
         overhead = np.flatnonzero(inside & (z > high) & (labels == Label.WIRE))
         inside &= (low <= z) & (z <= high)
-        inside[overhead[on_labelled_wires(xyz[overhead])]] = True  # a span over a gorge is as high and as sparse
+        overhead = overhead[first_in_cell(xyz[overhead], TOLERANCE_M)]  # a span over a gorge is as high and as sparse
+        inside[overhead[find_wires(xyz[overhead], TOLERANCE_M, _WIRE_PLACES)[1] >= 0]] = True
     return inside
 
 

@@ -5,25 +5,29 @@ import numpy as np
 from uav_seg.cloud.classes import Label
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.mapping.boxes import chosen, index_boxes, joined, overlapping, point_boxes
+from uav_seg.lines.catenary import Wire
+from uav_seg.lines.find import lines_in
+from uav_seg.lines.model import Lines
+from uav_seg.lines.store import PointStore
+from uav_seg.mapping.boxes import chosen, joined, point_boxes
+from uav_seg.mapping.line_obstacles import line_obstacles, near_a_cut
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.site import bounding_box, on_site
-from uav_seg.mapping.sparse_lines import sparse_lines
 from uav_seg.mapping.survey_field import Grids
-from uav_seg.mapping.survey_wires import TOLERANCE_M, survey_wires
 from uav_seg.mapping.terrain import Terrain, return_spacing, shows_land
-from uav_seg.mapping.wires import Wire, wire_boxes
+from uav_seg.ops.box_index import index_boxes, overlapping
 
 MAX_EXTENT_M = 400_000.0
 HEADROOM_M = 5.0  # above the margin of the highest point
 _HALF_DIAGONAL = 0.87  # of a unit cube, rounded up
 _ENDLESS_M = 1e5
+# A crown reaches further past its returns, the sparser they are.
+_FULL_SPACING_M, _TWIG_SPACINGS, _LONGEST_TWIG_M = 0.2, 3.0, 2.5
 _FINEST_BOX_M = 0.2
 _MOST_BOXES_A_SIDE = 2_000_000  # so that a cell's number fits in 63 bits
 _SOLID = "the solid filled in under ground and roofs"
 _RIM = "the fence round the land that the survey covered"
-_WIRE = "a wire filled in between its returns"
-_LINE = "the space filled in where a sparsely surveyed line may have unseen wires"
+_EDGE = "the edge of the survey, past which a line may have more wires"
 
 
 class SurveyMap:
@@ -31,6 +35,7 @@ class SurveyMap:
 
     With `labels`, what an aerial survey leaves out is filled in; with None, the points are all there is. So they are
     if `point_size_m` is above zero, which makes them the centres of solid cubes. `keep` holds the starts and goals.
+    The `lines` are found in the points, unless they are given.
     """
 
     def __init__(
@@ -40,12 +45,13 @@ class SurveyMap:
         config: Config,
         point_size_m: float = 0.0,
         keep: np.ndarray | None = None,
+        lines: Lines | None = None,
     ) -> None:
         bare = labels is None or point_size_m > 0
         xyz, labels = _checked(xyz, labels)
         keep = np.asarray([] if keep is None else keep, np.float64).reshape(-1, 3)
         keep = keep[np.isfinite(keep).all(axis=1)]
-        margins = np.maximum(config.margins.by_label(), _HALF_DIAGONAL * point_size_m)
+        self.margins = margins = np.maximum(config.margins.by_label(), _HALF_DIAGONAL * point_size_m)
 
         parts = []
         inside = on_site(xyz, None if bare else labels, keep, config.planner.bounds)
@@ -60,18 +66,23 @@ class SurveyMap:
         # However coarse the field, boxes stay small: the check excuses a start that is inside a box's margin.
         self.box_m = max(config.margins.clearance_m / 2, _FINEST_BOX_M)
         self.bounds = box.copy()
-        self.wires: list[Wire] = []
-        self.untraced = xyz[:0]  # returns from lines too sparse to say where their wires are
+        self.lines = Lines()
         self.spacing_m = 0.0  # between the returns of a survey of land, in plan
         self.terrain = None
         filled: dict[str, Obstacles] = {}
         if not bare:
             if shows_land(xyz, labels, box, spacing := return_spacing(xyz, box)):
+                margins[Label.VEGETATION] += np.clip(_TWIG_SPACINGS * (spacing - _FULL_SPACING_M), 0, _LONGEST_TWIG_M)
                 self.terrain, self.spacing_m = Terrain(xyz, labels, margins, box, spacing, self.box_m), spacing
                 self.terrain.make_room(keep)
-            labels, filled = self._fill_wires(xyz, labels, margins[Label.WIRE])
+            self.lines = lines or lines_in(PointStore([(xyz, labels)]))
+            filled = line_obstacles(self.lines, margins)
+            if self.terrain is not None:  # no flight leaves the fence
+                reach = box[:, :2] + np.array([[-1], [1]]) * 2 * margins.max()
+                for name, part in filled.items():
+                    filled[name] = chosen(part, ((part.high[:, :2] > reach[0]) & (part.low[:, :2] < reach[1])).all(axis=1))
         box[1, 2] = max([box[1, 2], *(part.high[:, 2].max() for part in filled.values() if len(part))])
-        widest = float(margins[np.flatnonzero(np.bincount(labels))].max())
+        widest = max([margins[np.flatnonzero(np.bincount(labels))].max(), *(p.margin.max(initial=0) for p in filled.values())])
         self.bounds[1, 2] = keep[:, 2].max(initial=box[1, 2]) + widest + HEADROOM_M
         grids = Grids(box, self.bounds.copy(), widest, config, point_size_m, self.terrain is not None)
         voxel = grids.first_voxel()
@@ -79,6 +90,7 @@ class SurveyMap:
             self.bounds[0, 2] = max(box[0, 2], self.terrain.lowest())
             filled[_SOLID] = self.terrain.columns(box[0, 2] - _ENDLESS_M)
             filled[_RIM] = self.terrain.rim(box[0, 2] - _ENDLESS_M, self.bounds[1, 2] + _ENDLESS_M)
+            filled[_EDGE] = near_a_cut(filled[_RIM], self.lines, self.terrain.rim_offset_m, margins)
             exposed = ~self.terrain.buried(labels)
             xyz, labels = xyz.compress(exposed, axis=0), labels[exposed]
         parts.append(point_boxes(xyz, labels, margins, max(min(voxel, self.box_m), extent / _MOST_BOXES_A_SIDE)))
@@ -88,6 +100,11 @@ class SurveyMap:
         self.field = grids.field_of(self.obstacles, voxel)
         reach = self.obstacles.margin[:, None]
         self._index = index_boxes(self.obstacles.low - reach, self.obstacles.high + reach)
+
+    @property
+    def wires(self) -> list[Wire]:
+        """Every fit that is kept clear of, whether or not a report would assert it."""
+        return [*(conductor.wire for conductor in self.lines.conductors), *self.lines.doubtful_wires]
 
     def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
         return chosen(self.obstacles, overlapping(self._index, np.array(low, np.float64), np.array(high, np.float64)))
@@ -108,23 +125,6 @@ class SurveyMap:
             return None
         return self.fillings[filling[slack.argmin()]], float(slack.min()), float(near.margin[slack.argmin()])
 
-    def _fill_wires(
-        self, xyz: np.ndarray, labels: np.ndarray, margin: float
-    ) -> tuple[np.ndarray, dict[str, Obstacles]]:
-        """The labels with all that is wire by its shape, and boxes round the wires, seen and unseen."""
-
-        def heights(points: np.ndarray) -> np.ndarray:
-            return self.terrain.heights(points) if self.terrain else np.full(len(points), np.inf)
-
-        found = survey_wires(xyz, labels, heights(xyz), self.spacing_m)
-        towers = xyz.compress(labels == Label.TOWER, axis=0)
-        lines = sparse_lines(found, heights(found.hits), towers, heights(towers), self.spacing_m)
-        self.wires, self.untraced = found.wires, lines.untraced
-        count = len(lines.low)
-        return found.labels, {
-            _WIRE: wire_boxes(self.wires, TOLERANCE_M, margin),
-            _LINE: Obstacles(lines.low, lines.high, np.full(count, Label.WIRE, np.uint8), np.full(count, margin)),
-        }
 
 
 def _checked(xyz: np.ndarray, labels: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

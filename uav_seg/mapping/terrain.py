@@ -4,13 +4,12 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from uav_seg.cloud.classes import Label
+from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.mapping.boxes import joined
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.raster import Raster, dilated, fill_from_nearest
 
 MAX_GAP_M = 30.0  # water and shadows up to this width are filled from their edges
-HANGING = (Label.WIRE, Label.TOWER, Label.INSULATOR)  # there is air under these
 _STANDS = ~np.isin(np.arange(len(Label)), HANGING)  # by label
 _RETURNS_PER_FLOOR_PIXEL = 5.0  # with fewer, chance alone leaves pixels with nothing under an overhang
 _SURFACE_THICKNESS_M = 0.5
@@ -19,6 +18,8 @@ _WALL_M = 2.0  # a step this high between pixels is a wall, not a slope
 _MERGE_LOSS_PIXELS = 0.25
 _MERGE_LEVELS = 3
 _LAND_PIXEL_M = 2.0  # three in a row are wider than a wall
+_COVER_PIXEL_M = 2.0  # a 30 m disc needs no finer pixels
+_GAP_SPACINGS = 3.0  # chance leaves no square this wide without a return
 _SPACING_PIXEL_M = 6.0
 _STEP_PIXELS = 3.0  # how far a column on a steep slope can stand over the slope itself
 
@@ -46,9 +47,11 @@ class Terrain:
         size = max(pixel_m, spacing / 2)
         skirt_m = margins[Label.UNLABELLED] + max(spacing, 2 * size)
         self._raster = Raster.over(box, size, skirt_m + 3 * size)
+        self.rim_offset_m = skirt_m + _COVER_PIXEL_M  # the most, from the last returns
         self._pixels = self._raster.pixels(xyz)
         self._covered, self._inside_rim = self._coverage(spacing)
         self._top, self._label = self._heights(_on_solid(xyz, labels, box, spacing, pixel_m), spacing)
+        self._raise_gaps_to_the_canopy(spacing)
 
     def covers(self, xyz: np.ndarray) -> np.ndarray:
         return self._covered.ravel()[self._raster.pixels(xyz)]
@@ -107,7 +110,7 @@ class Terrain:
     def _coverage(self, spacing: float) -> tuple[np.ndarray, np.ndarray]:
         """The pixels with returns, closed by a disc, and the same with a skirt."""
         size = self._raster.size
-        step = max(int(2.0 / size), 1)  # a 30 m disc needs no finer pixels
+        step = max(int(_COVER_PIXEL_M / size), 1)
         (rows, columns), border = self._raster.shape, int(MAX_GAP_M / 2 / (step * size)) + 2
         seen = np.pad(self._raster.marked(self._pixels), [(0, -rows % step), (0, -columns % step)])
         coarse = np.logical_or.reduce([seen[x::step, y::step] for x, y in np.ndindex(step, step)])
@@ -119,6 +122,22 @@ class Terrain:
         inside = dilated(covered, int(np.ceil(self._margins[Label.UNLABELLED] / size)))
         inside[[0, -1]] = inside[:, [0, -1]] = False
         return covered & inside, inside
+
+    def _raise_gaps_to_the_canopy(self, spacing: float) -> None:
+        """A wood does not end where the returns do. Water beside one is closed too, since nothing tells them apart."""
+        (rows, columns), size = self._raster.shape, self._raster.size
+        step = int(np.ceil(max(_COVER_PIXEL_M, _GAP_SPACINGS * spacing) / size))
+        shape, is_plant = (-(-rows // step), -(-columns // step)), self._labels == Label.VEGETATION
+        seen = np.pad(self._raster.marked(self._pixels), [(0, -rows % step), (0, -columns % step)])
+        gaps = ~seen.reshape(shape[0], step, shape[1], step).any(axis=(1, 3))
+        gaps = ndimage.binary_opening(gaps & self._covered[::step, ::step], np.ones((2, 2), bool))
+        if gaps.any() and is_plant.any():
+            canopy = np.full(shape, -np.inf)
+            np.maximum.at(canopy, tuple(np.array(np.divmod(self._pixels[is_plant], columns)) // step), self._xyz[is_plant, 2])  # fmt: skip
+            canopy = np.where(gaps, dilated(canopy, int(MAX_GAP_M / 2 / (step * size))), -np.inf)
+            canopy = canopy.repeat(step, axis=0).repeat(step, axis=1)[:rows, :columns]
+            self._label[canopy > self._top] = Label.VEGETATION
+            np.maximum(self._top, canopy, out=self._top)
 
     def _heights(self, on_solid: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
         top, label = np.full(self._raster.shape, -np.inf), np.zeros(self._raster.shape, np.uint8)

@@ -4,9 +4,10 @@ import numpy as np
 
 from uav_seg.config import Config
 from uav_seg.errors import PlanningError
-from uav_seg.mapping.boxes import chosen, index_boxes, overlapping, point_boxes
+from uav_seg.mapping.boxes import chosen, point_boxes
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.planning.planner import plan
 from uav_seg.sim.meshes import true_cloud
 from uav_seg.sim.world import World

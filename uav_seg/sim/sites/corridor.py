@@ -20,7 +20,7 @@ def corridor(rng: np.random.Generator) -> Site:
     )
     cliff = rng.uniform(8, 20) * (rugged and rng.random() < 0.3)
     plot, yaw = Plot(rng, hills(rng, square(_TERRAIN_HALF_M), relief, slope, cliff)), rng.uniform(0, 2 * np.pi)
-    design, tower = _transmission_design(rng), rng.uniform(-45, 45) * heading(yaw)
+    design, tower = transmission_design(rng), rng.uniform(-45, 45) * heading(yaw)
     plot.add_line(route_through(rng, tower, yaw, design.span_m, 200.0), design)
     for _ in range(0 if open_land and rng.random() < 0.5 else rng.integers(1, 3)):
         any(_add_neighbour(plot, tower, yaw) for _ in range(3))
@@ -30,7 +30,7 @@ def corridor(rng: np.random.Generator) -> Site:
     return Site(plot, square(_HALF_M), mission, lambda n: _hazards(rng, plot.lines[0], mission, n), open_land=open_land)
 
 
-def _transmission_design(rng: np.random.Generator) -> Design:
+def transmission_design(rng: np.random.Generator) -> Design:
     while (design := random_design(rng)).family == "pole":
         pass
     return design
@@ -39,7 +39,7 @@ def _transmission_design(rng: np.random.Generator) -> Design:
 def _add_neighbour(plot: Plot, tower: np.ndarray, yaw: float) -> bool:
     """A line alongside, a big one across, or poles that pass under the wires near the tower, where they are high."""
     rng, luck, side = plot.rng, plot.rng.random(), plot.rng.choice([-1, 1])
-    design = _transmission_design(rng) if luck < 0.5 else random_design(rng, "pole")
+    design = transmission_design(rng) if luck < 0.5 else random_design(rng, "pole")
     if luck < 0.35:
         place = tower + side * rng.uniform(35, 70) * heading(yaw + np.pi / 2) + rng.uniform(-50, 50) * heading(yaw)
     else:

@@ -23,6 +23,7 @@ class Line:
     design: Design
     feet: np.ndarray  # (K, 3) of the supports
     spans: tuple[np.ndarray, ...]  # for each span, (P, points, 3) along the phases
+    light_wires: tuple[list[np.ndarray], ...]  # for each span, (points, 3) along its shield wires and its cable
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def power_line(rng: np.random.Generator, ground: Ground, route: ArrayLike, desig
         insulators, held = suspend(design, station.fixings(0), *station.axes)
         parts += [] if station.strain else [insulators]
         clamps.append(held)
-    spans = []
+    spans, light = [], []
     for n, (first, last) in enumerate(pairwise(stations)):
         ends = [first.fixings(1) if first.strain else clamps[n], last.fixings(-1) if last.strain else clamps[n + 1]]
         slack = catenary(ends[0], ends[1], design.catenary_m)
@@ -75,14 +76,20 @@ def power_line(rng: np.random.Generator, ground: Ground, route: ArrayLike, desig
                 fixing, ends[side] = ends[side], ends[side] + 1.1 * design.string_m * pull
                 parts.append(strings(design, fixing, ends[side], station.axes[1], Fine.STRAIN_INSULATOR))
         spans.append(catenary(ends[0], ends[1], design.catenary_m))
-        parts += [conductors(design, spans[-1], first.axes[1]), *_light_wires(design, first, last)]
+        shields, cable = _light_wires(design, first, last)
+        light.append([*shields, *cable])
+        fibres = int(len(shields) > 1 and design.style % 5 < 3)  # one of a pair may carry fibres
+        parts.append(conductors(design, spans[-1], first.axes[1]))
+        parts += [polylines(wire, 0.006, Fine.SHIELD_WIRE) for wire in shields[fibres:]]
+        parts += [polylines(wire, 0.0075, Fine.OPTICAL_CABLE) for wire in shields[:fibres]]
+        parts += [polylines(wire, 0.007, Fine.OPTICAL_CABLE) for wire in cable]
     for station, before, after in zip(stations[1:], spans, spans[1:], strict=False):
         if station.strain:
             out = np.where(station.support.phases[:, 1:2] < 0, -1, 1) * station.axes[1]
             parts.append(jumpers(rng, design, (before[:, -1], after[:, 0]), station.fixings(0), out))
     if design.wooden:
         parts += [part for station in stations for part in _pole_fittings(rng, ground, station)]
-    return Line(join(parts), design, np.array([station.foot for station in stations]), tuple(spans))
+    return Line(join(parts), design, np.array([station.foot for station in stations]), tuple(spans), tuple(light))
 
 
 def _stations(rng: np.random.Generator, ground: Ground, feet: np.ndarray, design: Design) -> list[_Station]:
@@ -113,19 +120,16 @@ def _arm_heights(rng: np.random.Generator, ground: Ground, feet: np.ndarray, des
     return np.minimum(heights + np.maximum(np.r_[0, lack], np.r_[lack, 0]), tallest - head)
 
 
-def _light_wires(design: Design, first: _Station, last: _Station) -> list[Shapes]:
-    """Shield wires, of which one in a pair may carry fibres, and a cable slung below the phases."""
-    parts = []
+def _light_wires(design: Design, first: _Station, last: _Station) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Points along the shield wires, and along a cable slung below the phases, if there are such."""
+    shields, cable = [], []
     if len(first.support.shields):
-        wires = catenary(first.at(first.support.shields), last.at(last.support.shields), 1.2 * design.catenary_m)
-        fibres = len(wires) > 1 and design.style % 5 < 3
-        parts.append(polylines(wires[int(fibres) :], 0.006, Fine.SHIELD_WIRE))
-        parts.append(polylines(wires[: int(fibres)], 0.0075, Fine.OPTICAL_CABLE))
+        shields = [*catenary(first.at(first.support.shields), last.at(last.support.shields), 1.2 * design.catenary_m)]
     if design.optical_cable:
         drop = 1.6 + design.string_m
         ends = [end.at((0, end.support.body_half_m, end.support.phases[:, 2].min() - drop)) for end in (first, last)]
-        parts.append(polylines(catenary(ends[0], ends[1], 1.1 * design.catenary_m), 0.007, Fine.OPTICAL_CABLE))
-    return parts
+        cable = [catenary(ends[0], ends[1], 1.1 * design.catenary_m)]
+    return shields, cable
 
 
 def _pole_fittings(rng: np.random.Generator, ground: Ground, station: _Station) -> list[Shapes]:

@@ -10,8 +10,8 @@ from uav_seg.cloud.fine_classes import Fine
 from uav_seg.sim.shapes import BOX, CONE, SPHEROID, Shapes, capsules, join, solids, vectors
 from uav_seg.sim.terrain import Ground, on_ground
 
-Species = Literal["broadleaf", "dense", "conifer", "pine", "poplar", "bare", "bush"]
-SPECIES: tuple[Species, ...] = get_args(Species)
+Species = Literal["broadleaf", "dense", "conifer", "pine", "poplar", "bare", "bush", "spruce"]
+SPECIES: tuple[Species, ...] = get_args(Species)[:-1]  # those of mixed stands
 HEIGHTS_M = {
     "broadleaf": (6, 26),
     "dense": (4, 18),
@@ -20,6 +20,7 @@ HEIGHTS_M = {
     "poplar": (9, 28),
     "bare": (6, 24),
     "bush": (0.8, 4),
+    "spruce": (8, 26),
 }
 
 
@@ -127,6 +128,23 @@ class _Stand:
         sizes = reach[..., None] * (0.42, 0.42, 0.18)
         return [self.trunk(0.9), skirts, solids(SPHEROID, tips, sizes, Fine.FOLIAGE, leaf_density=density)]
 
+    def spruce(self) -> list[Shapes]:
+        """A spire: a bare leader over whorls of drooping boughs, so slim and open that it can pass for a mast."""
+        whorls, boughs = max(4, self.lobes // 3), self.lobes
+        base, density = self.draw(0.05, 0.35), self.draw(0.5, 2.0)
+        radius = (0.5 + self.heights * self.draw(0.04, 0.11)) * self.spread
+        share = np.arange(whorls) / whorls
+        wide = radius * (1 - share) ** self.draw(0.6, 1.1) * self.draw(0.55, 0.9, whorls)
+        tall = np.minimum(1.6 / whorls, 1 - share) * (0.96 - base) * self.heights
+        skirts = solids(
+            CONE, self.up(base + (0.96 - base) * share), vectors(wide, 0.05, tall), Fine.FOLIAGE, leaf_density=density
+        )
+        share = self.draw(0.0, 0.95, boughs)
+        roots = self.up(base + (0.96 - base) * share)
+        tips = roots + (radius * (1 - share) ** 0.7)[..., None] * self.directions(boughs, -0.45, 0.0)
+        leader = capsules(self.up(0.85 + 0 * base), self.up(1 + 0 * base), 0.04, Fine.WOOD)
+        return [self.trunk(0.85), leader, skirts, capsules(roots, tips, 0.09, Fine.FOLIAGE)]
+
     def bare(self) -> list[Shapes]:
         """Limbs that fork twice, and a haze of twigs too fine to model one by one."""
         limbs = max(3, self.lobes // 4)
@@ -147,7 +165,7 @@ class _Stand:
         return parts
 
 
-_GROWERS: dict[str, Callable[[_Stand], list[Shapes]]] = {name: getattr(_Stand, name) for name in SPECIES}
+_GROWERS: dict[str, Callable[[_Stand], list[Shapes]]] = {name: getattr(_Stand, name) for name in get_args(Species)}
 _MIXED = np.array([3.0, 2.5, 1.2, 0.7, 0.5, 1.0, 2.0])
 
 

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from uav_seg.inspection.lines import Conductor
-from uav_seg.inspection.strands import POLE_HEAD_M, strands_of
-from uav_seg.inspection.traces import POOL_M, Fit, Hits, Trace, fitted, misses, offsets, rows_along, shifted
-from uav_seg.mapping.wires import Wire
+from uav_seg.lines.catenary import Wire
+from uav_seg.lines.hits import Hits
+from uav_seg.lines.model import Conductor
+from uav_seg.lines.strands import POLE_HEAD_M, strands_of
+from uav_seg.lines.traces import POOL_M, Fit, Trace, fitted, misses, offsets, rows_along, shifted
 
 Plane = tuple[np.ndarray, np.ndarray]  # upright: a place and a normal, in plan
 
-LEAST_REACH_M = 20.0  # a fit is trusted this far past its returns, or for as far as they stretch
+LEAST_REACH_M = 20.0  # a fit is trusted this far past its returns, or for twice as far as they stretch
 _BUNDLE_RADIUS_M = 0.16  # returns that keep this far from the fit come from more than one strand
 _CENTRE_RETURNS = 16
 _COLUMN_M = 0.5  # wires that are nearer than this in plan hang one over another
 
 
 def conductors(traces: list[Trace], heading: np.ndarray, ends: list[Plane], hits: Hits) -> tuple[Conductor, ...]:
-    """`traces` come longest first. The conductors run along `heading`, and are named from left to right."""
+    """`traces` come longest first. The conductors run along `heading`, and come from left to right."""
     fits = [(_between(trace.wire, heading, ends), hits.xyz[trace.rows]) for trace in traces]
     middles = np.array([trace.outline[2] for trace in traces])
     on_poles = np.ptp(offsets(traces[0].wire, middles), axis=0).max() < POLE_HEAD_M
@@ -24,7 +25,7 @@ def conductors(traces: list[Trace], heading: np.ndarray, ends: list[Plane], hits
     fits = strands or [_gathered(*fit, hits) for fit in _distinct(fits)]
     fits = [(_between(wire, heading, ends), xyz) for wire, xyz in fits]
     order = _left_to_right([wire for wire, _ in fits], (ends[0][0] + ends[1][0]) / 2)
-    return tuple(_measured(f"W{number}", fits[row], not strands) for number, row in enumerate(order, 1))
+    return tuple(_measured(fits[row], not strands) for row in order)
 
 
 def _left_to_right(wires: list[Wire], middle: np.ndarray) -> np.ndarray:
@@ -41,7 +42,7 @@ def _between(wire: Wire, heading: np.ndarray, ends: list[Plane]) -> Wire:
     if np.dot(wire[3:5], heading) < 0:
         wire = Wire(*wire[:3], -wire.east, -wire.north, -wire.slope, wire.curvature, -wire.last, -wire.first)
     first, last = (float((place - wire[:2]) @ normal / np.dot(wire[3:5], normal)) for place, normal in ends)
-    reach = max(wire.last - wire.first, LEAST_REACH_M)
+    reach = max(2 * (wire.last - wire.first), LEAST_REACH_M)
     first, last = np.clip(first, wire.first - reach, -1.0), np.clip(last, 1.0, wire.last + reach)
     return wire._replace(first=float(first), last=float(last))
 
@@ -77,7 +78,7 @@ def _bow(stations: np.ndarray, left: np.ndarray, wire: Wire) -> tuple[float, flo
     return tuple(bow.tolist()) if 4 * np.sqrt(covariance[0, 0]) < abs(bow[0]) < wire.curvature / 2 else (0.0, 0.0, 0.0)
 
 
-def _measured(name: str, fit: Fit, may_be_bundle: bool) -> Conductor:
+def _measured(fit: Fit, may_be_bundle: bool) -> Conductor:
     """A single wire's residual is that of its returns. A bundle's is that of its centre: the mean of each run."""
     wire, xyz = fit
     stations, section = wire.stations(xyz), offsets(wire, xyz)
@@ -90,5 +91,4 @@ def _measured(name: str, fit: Fit, may_be_bundle: bool) -> Conductor:
         wire = shifted(wire, np.quantile(section, (0.04, 0.96), axis=0).mean(axis=0))
         section = section[: len(xyz) - len(xyz) % _CENTRE_RETURNS].reshape(-1, _CENTRE_RETURNS, 2).mean(axis=1)
     residual = float(np.sqrt((section**2).sum(axis=1).mean()))
-    seen = min(float(np.ptp(stations)) / (wire.last - wire.first), 1.0)
-    return Conductor(name, wire, residual, radius * is_bundle, len(xyz), seen, bow)
+    return Conductor("", wire, residual, radius * is_bundle, np.sort(stations), bow)

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.cloud.classes import Label
-from uav_seg.mapping.boxes import BoxIndex, index_boxes, overlapping
-from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.ops.box_index import BoxIndex, index_boxes, overlapping
 
 MAX_GAP_M = 40.0  # the longest stretch with no hit that is bridged
 MIN_LENGTH_M = 4.0
@@ -90,15 +88,6 @@ def find_wires(xyz: np.ndarray, tolerance_m: float, min_places: int) -> tuple[li
     index, owner = index_boxes(xyz, xyz), np.full(len(xyz), -1)
     table = _string_hits(xyz, index, tolerance_m, min_places, owner)
     return [Wire(*row) for row in table.tolist()], owner
-
-
-def wire_boxes(wires: list[Wire], step_m: float, margin_m: float) -> Obstacles:
-    """A chain of boxes, each at most `step_m` long in plan, along each wire."""
-    curves = [wire.at(np.linspace(wire.first, wire.last, int((wire.last - wire.first) / step_m) + 2)) for wire in wires]
-    starts = np.concatenate([np.empty((0, 3)), *(curve[:-1] for curve in curves)])
-    ends = np.concatenate([np.empty((0, 3)), *(curve[1:] for curve in curves)])
-    label = np.full(len(starts), Label.WIRE, np.uint8)
-    return Obstacles(np.minimum(starts, ends), np.maximum(starts, ends), label, np.full(len(starts), margin_m))
 
 
 @njit(cache=True, nogil=True)

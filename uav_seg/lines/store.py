@@ -10,10 +10,10 @@ import numpy as np
 
 from uav_seg.cloud.classes import Label
 from uav_seg.executors import in_order, usable_cores
-from uav_seg.inspection.patch import Patch
-from uav_seg.mapping.survey_wires import members
-from uav_seg.segmentation.survey import Progress
+from uav_seg.lines.groups import members
+from uav_seg.lines.patch import Patch
 
+Progress = Callable[[float, float, str], None]  # done, total, stage
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

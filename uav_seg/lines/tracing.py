@@ -3,22 +3,21 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.inspection.groups import linked, rows_of
-from uav_seg.inspection.kinks import held_hits, runs_past
-from uav_seg.inspection.towers import Structures
-from uav_seg.inspection.traces import (
+from uav_seg.lines.catenary import find_wires
+from uav_seg.lines.groups import linked, members, rows_of, tree_of
+from uav_seg.lines.hidden_supports import held_places, runs_past
+from uav_seg.lines.hits import MOST_ROOM_M, TOLERANCE_M, Hits
+from uav_seg.lines.structures import Structures
+from uav_seg.lines.traces import (
     LEAST_HITS,
     LEAST_LENGTH_M,
     POOL_M,
-    Hits,
     Trace,
     misses,
     neighbours,
     offsets,
     rows_along,
 )
-from uav_seg.mapping.survey_wires import TOLERANCE_M, members
-from uav_seg.mapping.wires import find_wires
 
 _MOST_EXPLAINED = 0.7  # of a row's hits, by other things than a wire of its own
 _MOST_SLOPE = 0.9  # stays are steeper
@@ -28,15 +27,30 @@ _ABUTTING_M = 10.0
 _LEAP = 8.0  # times a wire's usual gap
 
 
-def trace_wires(hits: Hits, structures: Structures, infer: bool) -> tuple[list[Trace], Structures]:
-    """Also gives the structures; with `infer`, they gain the supports that only a kink in their wires shows."""
+def strung(hits: Hits) -> list[Trace]:
+    """Every row of hits that may be a wire. It is the one search for wires in a survey."""
     wires, owner = find_wires(hits.xyz, TOLERANCE_M, LEAST_HITS)
     traces = [Trace(*found) for found in zip(wires, members(owner, len(wires)), strict=True)]
-    traces = _pooled(hits, _without_echoes(hits, _cut(hits, traces, structures)), structures)
+    loose = tree_of(hits.xyz[owner < 0])
+    return [trace for trace in traces if 2 * hits.labelled[trace.rows].sum() > len(trace.rows) or _stands_out(trace, hits, loose)]  # fmt: skip
+
+
+def _stands_out(trace: Trace, hits: Hits, loose: cKDTree) -> bool:
+    """Tree tops and birds that line up by chance have as many more beside and above the row."""
+    reach = np.clip(trace.length_m / len(trace.rows), 3 * TOLERANCE_M, MOST_ROOM_M)
+    beside = loose.query_ball_point(trace.wire.at(np.arange(trace.wire.first, trace.wire.last, reach)), reach)
+    strays = loose.data[list({row for rows in beside for row in rows})]
+    others = np.count_nonzero(misses(trace.wire, strays) > 2 * TOLERANCE_M) + np.sum(hits.room_m[trace.rows] < reach)
+    return bool(2 * others < len(trace.rows) - LEAST_HITS)
+
+
+def trace_wires(hits: Hits, rows: list[Trace], structures: Structures, infer: bool) -> tuple[list[Trace], Structures]:
+    """Also gives the structures; with `infer`, they gain the supports that only a kink in their wires shows."""
+    traces = _pooled(hits, _without_echoes(hits, _cut(hits, rows, structures)), structures)
     for _ in range(3 * infer):  # a trace may run over several unseen poles
-        if not len(kinks := held_hits(hits, traces)):
+        if not len(kinks := held_places(hits, traces)):
             break
-        structures = structures.with_inferred(hits.xyz[kinks], hits.heights[kinks])
+        structures = structures.with_inferred(kinks, hits.heights[hits.tree.query(kinks)[1]])
         traces = _cut(hits, traces, structures)
     traces = _joined(hits, _joined(hits, traces, structures), structures)
     return _without_echoes(hits, traces), structures

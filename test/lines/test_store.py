@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from uav_seg.cloud.classes import Label
-from uav_seg.inspection import store
-from uav_seg.inspection.store import PointStore, inside
+from uav_seg.lines import store
+from uav_seg.lines.store import PointStore, inside
 
 
 @pytest.mark.parametrize("origin", [(0, 0, 0), (-654321.0, 5432109.0, 3000.0)])

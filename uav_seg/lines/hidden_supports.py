@@ -3,18 +3,25 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.inspection.traces import LEAST_HITS, POOL_M, Hits, Trace, misses, neighbours
+from uav_seg.lines.hits import MOST_ROOM_M, Hits
+from uav_seg.lines.model import TALLEST_POLE_M
+from uav_seg.lines.traces import LEAST_HITS, POOL_M, Trace, misses, neighbours
 
 LEAST_KINK = 0.025  # the change of slope at a support
 _KINK_ERRORS = 6.0  # how many standard errors a kink must be
 _KINK_ROOM_M = 12.0  # nearer an end, insulators and jumpers look like a kink
 _SAME_LINE_M = 8.0
+_MOST_GAP_M = 50.0  # between the ends of two spans, where a strip of the survey is missing
 _MOST_PLACES, _MOST_HITS = 150, 600  # of one trace, that are tried as kinks and that judge them
 
 
-def held_hits(hits: Hits, traces: list[Trace]) -> np.ndarray:
-    """Rows of the hits at which wires are held up, within a trace or where two meet."""
-    return np.append(_kinks(hits, traces), _corners(hits, traces))
+def held_places(hits: Hits, traces: list[Trace]) -> np.ndarray:
+    """(K, 3): where wires are held up, within a trace or where two meet."""
+    places = np.vstack([hits.xyz[_kinks(hits, traces)], *_corners(traces)])
+    # A pole can hide, but not a tower where its wires returned: there the scan itself is bent.
+    distance, row = hits.tree.query(places)
+    is_high = (hits.heights[row] > TALLEST_POLE_M) & np.isfinite(hits.heights[row])
+    return places[~(is_high & (distance < POOL_M) & (hits.room_m[row] >= MOST_ROOM_M))]
 
 
 def _kinks(hits: Hits, traces: list[Trace]) -> np.ndarray:
@@ -28,23 +35,25 @@ def _kinks(hits: Hits, traces: list[Trace]) -> np.ndarray:
     return np.array(kinks, int)
 
 
-def _corners(hits: Hits, traces: list[Trace]) -> np.ndarray:
-    """Rows of the last hits of wires that meet end to end at an angle."""
-    wires, rows, outward = [], [], []
-    for trace in traces:
-        if trace.length_m > _KINK_ROOM_M and len(trace.rows) > 4 * LEAST_HITS:
-            stations = trace.wire.stations(hits.xyz[trace.rows])
-            for last, way in ((stations.argmin(), -1), (stations.argmax(), 1)):
-                end, beyond = trace.wire.at(stations[last] + np.array([0, way]))
-                wires.append(trace.wire)
-                rows.append(trace.rows[last])
-                outward.append(beyond - end)
-    xyz, corners = hits.xyz[np.array(rows, int)], []
-    for one, other in cKDTree(xyz).query_pairs(_KINK_ROOM_M):
-        peaked = outward[one] @ outward[other] < 0 and outward[one][2] + outward[other][2] > 4 * LEAST_KINK
-        if peaked and max(misses(wires[one], xyz[[other]]), misses(wires[other], xyz[[one]])) < 2 * POOL_M:
-            corners += [rows[one], rows[other]]
-    return np.array(corners, int)
+def _corners(traces: list[Trace]) -> list[np.ndarray]:
+    """Where two wires that end near each other would meet, run on, at an angle."""
+    ends = [
+        (trace.wire, station, way)
+        for trace in traces
+        if trace.length_m > _KINK_ROOM_M and len(trace.rows) > 2 * LEAST_HITS
+        for station, way in ((trace.wire.first, -1), (trace.wire.last, 1))
+    ]
+    steps = np.arange(-_KINK_ROOM_M / 2, _MOST_GAP_M, 0.5)
+    runs = np.reshape([wire.at(station + way * steps) for wire, station, way in ends], (len(ends), len(steps), 3))
+    outward, corners = 2 * (runs[:, 1] - runs[:, 0]), []
+    for one, other in cKDTree(runs[:, steps == 0].reshape(-1, 3)).query_pairs(_MOST_GAP_M):
+        if outward[one] @ outward[other] < 0 and outward[one, 2] + outward[other, 2] > 4 * LEAST_KINK:
+            (wire, station, way), trusted = ends[other], [min(w.last - w.first, _MOST_GAP_M) for w, *_ in (ends[one], ends[other])]  # fmt: skip
+            run_on = way * (wire.stations(runs[one]) - station)
+            apart = np.where((steps < trusted[0]) & (steps[0] < run_on) & (run_on < trusted[1]), misses(wire, runs[one]), np.inf)  # fmt: skip
+            if apart.min() < POOL_M:
+                corners.append(runs[one, apart.argmin()])
+    return corners
 
 
 def runs_past(hits: Hits, trace: Trace, stations: np.ndarray) -> bool:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from uav_seg.mapping.wires import find_wires, fit_wire, wire_boxes
+from uav_seg.lines.catenary import find_wires, fit_wire, wire_boxes
 
 
 def catenary(stations, constant=800.0, heading=0.7, start=(4e5, 5e6, 30.0)):

@@ -5,10 +5,20 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from uav_seg.mapping.survey_wires import members
 from uav_seg.ops.voxels import voxelise
 
 _CHAIN_LINKS = 24  # bounds the memory, however dense the points
+
+
+def tree_of(points: np.ndarray) -> cKDTree:
+    """Quick to build, since most of these trees are asked little."""
+    return cKDTree(points, balanced_tree=False, compact_nodes=False)
+
+
+def members(owner: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each of `count` owners, its rows."""
+    order = np.argsort(owner, kind="stable")
+    return np.split(order, np.searchsorted(owner[order], np.arange(count)))[1:]
 
 
 def touching(xyz: np.ndarray, cell_m: float) -> np.ndarray:
@@ -37,7 +47,4 @@ def rows_of(group: np.ndarray) -> list[np.ndarray]:
 
 def near(xyz: np.ndarray, others: np.ndarray, reach_m: float, count: int = 1) -> np.ndarray:
     """Which points have at least `count` of `others` within reach."""
-    distances = cKDTree(others, balanced_tree=False, compact_nodes=False).query(
-        xyz, [count], distance_upper_bound=reach_m
-    )[0]
-    return np.isfinite(distances[:, 0])
+    return np.isfinite(tree_of(others).query(xyz, [count], distance_upper_bound=reach_m)[0][:, 0])

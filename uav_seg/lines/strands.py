@@ -4,15 +4,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
-from uav_seg.inspection.traces import POOL_M, Fit, Hits, fitted, offsets, rows_along, shifted
-from uav_seg.mapping.survey_wires import members
-from uav_seg.mapping.wires import Wire
+from uav_seg.lines.catenary import Wire
+from uav_seg.lines.groups import members
+from uav_seg.lines.hits import Hits
+from uav_seg.lines.traces import LEAST_HITS, Fit, fitted, offsets, rows_along, shifted
 
 POLE_HEAD_M = 4.2  # all the wires of a pole line are this near each other; bundled phases never are
 _SECTION_PIXEL_M, _SECTION_BLUR_M = 0.04, (0.1, 0.06)  # a beam's width blurs a wire more sideways than in height
 _STRAND_M = 0.3
-_UNDERSLUNG_M = 3.0
-_LEAST_STRAND_RETURNS = 3
 _LEAST_FIT_RETURNS = 32
 
 
@@ -20,31 +19,19 @@ def strands_of(fits: list[Fit], hits: Hits) -> list[Fit]:
     """The single wires among all the hits round these fits; none if they do not part."""
     near = np.unique(np.concatenate([rows_along(_clear_of_poles(wire), POLE_HEAD_M, hits) for wire, _ in fits]))
     xyz = hits.xyz[near]
-    if len(xyz) < _LEAST_STRAND_RETURNS:
+    if len(xyz) < LEAST_HITS:
         return []
     guesses = [_shared_shape(shape, xyz) for shape in (fitted(xyz)[0], *(wire for wire, _ in fits[:3]))]
     shape, places, _ = max(guesses, key=lambda guess: guess[2])
     distance, strand = cKDTree(places).query(offsets(shape, xyz))
     strands = []
     for rows in members(np.where(distance < _STRAND_M, strand, -1), len(places)):
-        spread = _spread(shape, xyz[rows]) / (shape.last - shape.first) if len(rows) >= _LEAST_STRAND_RETURNS else 0
+        spread = _spread(shape, xyz[rows]) / (shape.last - shape.first) if len(rows) >= LEAST_HITS else 0
         if spread > 0.45 and len(rows) >= _LEAST_FIT_RETURNS:
             strands.append(fitted(xyz[rows]))
         elif spread > 0.2:  # too few for a fit of its own
             strands.append((shifted(shape, np.median(offsets(shape, xyz[rows]), axis=0)), xyz[rows]))
-    return strands + _underslung(shape, strands, xyz[hits.in_open_air[near]], hits) if strands else []
-
-
-def _underslung(shape: Wire, strands: list[Fit], xyz: np.ndarray, hits: Hits) -> list[Fit]:
-    """A thin cable may return once or twice in a span. Being the lowest, it sets the clearance, so that is enough."""
-    section, known = offsets(shape, xyz), np.array([np.median(offsets(shape, own), axis=0) for _, own in strands])
-    drop, aside = known[:, 1].min() - section[:, 1], section[:, 0] - (known[:, 0].min() + known[:, 0].max()) / 2
-    under = (drop > POOL_M) & (drop < _UNDERSLUNG_M) & (np.abs(aside) < 2 * _STRAND_M)
-    stations = shape.stations(xyz)
-    under &= np.minimum(stations - shape.first, shape.last - stations) > POLE_HEAD_M  # not of a stay
-    under &= hits.tree.query(xyz, [3])[0][:, 0] > POOL_M  # not of a wire that crosses
-    has_cable = np.ptp(np.sort(known[:, 1])[:2]) > POOL_M  # then one more return is likelier a stray
-    return [(shifted(shape, np.median(section[under], axis=0)), xyz[under])] if under.sum() > has_cable else []
+    return strands
 
 
 def _clear_of_poles(wire: Wire) -> Wire:

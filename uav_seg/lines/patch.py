@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.cloud.classes import Label
-from uav_seg.mapping.terrain import HANGING
+from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.ops.voxels import first_in_cell, number_cells
 
 _GROUND_CELL_M, _GROUND_CELLS, _GROUND_REACH_M = 1.0, 5, 40.0
@@ -51,7 +50,7 @@ class Patch:
         hit, rank = np.nonzero(nearest < tree.n)
         steps, count = np.zeros((*nearest.shape, 2)), np.bincount(hit, minlength=len(xyz))
         steps[hit, rank] = land[nearest[hit, rank]] - xyz[hit, :2]
-        return (count > 1) & (np.linalg.eigvalsh(steps.transpose(0, 2, 1) @ steps)[:, 0] < count * _SLIVER_M**2)
+        return (count == _SLIVER_CELLS) & (np.linalg.eigvalsh(steps.transpose(0, 2, 1) @ steps)[:, 0] < count * _SLIVER_M**2)
 
     @cached_property
     def _plan(self) -> np.ndarray:
@@ -60,7 +59,12 @@ class Patch:
         return plan
 
     @cached_property
-    def _ground(self) -> tuple[cKDTree, np.ndarray]:
+    def ground_cells(self) -> np.ndarray:
+        """(G, 3): a return from each small cell of the ground."""
         rows = np.flatnonzero(self.labels == Label.GROUND)
-        ground = self.xyz[rows[first_in_cell(self._plan.take(rows, axis=0), _GROUND_CELL_M)]]
+        return self.xyz[rows[first_in_cell(self._plan.take(rows, axis=0), _GROUND_CELL_M)]]
+
+    @cached_property
+    def _ground(self) -> tuple[cKDTree, np.ndarray]:
+        ground = self.ground_cells
         return cKDTree(ground[:, :2], balanced_tree=False, compact_nodes=False), np.append(ground[:, 2], np.nan)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uav_seg.inspection.conductors import LEAST_REACH_M
-from uav_seg.inspection.towers import Structures
-from uav_seg.inspection.traces import Hits, Trace, misses, neighbours
+from uav_seg.lines.conductors import LEAST_REACH_M
+from uav_seg.lines.hits import Hits
+from uav_seg.lines.structures import Structures
+from uav_seg.lines.traces import Trace, misses, neighbours
 
 LEAST_SPAN_M = 18.0
 _OVERSHOOT_M = 6.0  # of a trace past its support
@@ -18,19 +19,12 @@ _OPPOSITE = np.cos(np.radians(155.0))
 
 @dataclass(eq=False)
 class Draft:
-    """A span in the making. Stations are along its first trace, which is its longest or best held."""
+    """A span in the making. Its first trace is its longest. It has none if only its supports were seen."""
 
     traces: list[Trace]
     supports: list[int | None]  # numbers of structures, at its start and its end
-    way: int = 1  # -1 if the line runs against its first trace
-
-    @property
-    def heading(self) -> np.ndarray:
-        return self.way * self.traces[0].heading
-
-    @property
-    def length_m(self) -> float:
-        return self.traces[0].length_m
+    heading: np.ndarray  # (2,) from its start to its end
+    length_m: float  # of its first trace
 
     @property
     def held_ends(self) -> list[tuple[int, np.ndarray]]:
@@ -39,13 +33,12 @@ class Draft:
         return [(support, way) for support, way in ends if support is not None]
 
     def turn(self) -> None:
-        self.way, self.supports = -self.way, self.supports[::-1]
+        self.heading, self.supports = -self.heading, self.supports[::-1]
 
 
 def draft_spans(hits: Hits, traces: list[Trace], structures: Structures) -> list[Draft]:
-    """Line by line, the longest line first, and each in order along it."""
     traces = _cut_at_skipped(hits, _drafts(traces, structures), structures)
-    return _in_order(_real(_drafts(traces, structures)))
+    return _real(_drafts(traces, structures), structures)
 
 
 def _supports(trace: Trace, structures: Structures) -> list[int | None]:
@@ -71,7 +64,7 @@ def _drafts(traces: list[Trace], structures: Structures) -> list[Draft]:
             own = supports[trace][:: 1 if trace.heading @ draft.heading > 0 else -1]
             draft.supports = [new if old is None else old for old, new in zip(draft.supports, own, strict=True)]
         else:
-            drafts[trace] = Draft([trace], supports[trace])
+            drafts[trace] = Draft([trace], supports[trace], trace.heading, trace.length_m)
     return list(dict.fromkeys(drafts.values()))
 
 
@@ -103,9 +96,10 @@ def _misfit(trace: Trace, supports: list[int | None], draft: Draft, structures: 
     return 0.0 if held else min(misses(other.wire, trace.outline)[2] for other in draft.traces)
 
 
-def _real(drafts: list[Draft]) -> list[Draft]:
-    """Short rows of returns are jumpers, eaves and twigs, unless they carry a line on past its last tower."""
+def _real(drafts: list[Draft], structures: Structures) -> list[Draft]:
+    """Short rows of returns are jumpers, eaves and twigs, unless several leave a pylon or they carry a line on."""
     long = {d for d in drafts if d.length_m >= LEAST_SPAN_M} | _long_together(drafts)
+    long |= {d for d in drafts if len(d.traces) > 2 and any(structures.all[n].is_pylon for n, _ in d.held_ends)}
     long = {d for d in long if d.supports != [None, None] or sum(len(t.rows) for t in d.traces) >= _LEAST_LONE_HITS}
     leaving: dict[int, list[np.ndarray]] = defaultdict(list)  # the directions of the spans at each support
 
@@ -133,8 +127,8 @@ def _long_together(drafts: list[Draft]) -> set[Draft]:
     return {draft for pair in pairs if sum(one.length_m for one in pair) >= LEAST_SPAN_M for draft in pair}
 
 
-def _in_order(drafts: list[Draft]) -> list[Draft]:
-    """Walks each line from one of its ends, straight on at junctions, and turns each span the way of the walk."""
+def in_order(drafts: list[Draft]) -> list[Draft]:
+    """Line by line, the longest first. Each is walked from one end, straight on at junctions, and turned that way."""
     at: dict[int | None, list[Draft]] = defaultdict(list)
     for draft in drafts:
         for support in set(draft.supports) - {None}:
@@ -159,5 +153,5 @@ def _in_order(drafts: list[Draft]) -> list[Draft]:
                 for part in line:
                     part.turn()
                 walk_on(line)
-    lines.sort(key=lambda line: -sum(trace.length_m for draft in line for trace in draft.traces))
+    lines.sort(key=lambda line: -sum(draft.length_m * max(len(draft.traces), 1) for draft in line))
     return [draft for line in lines for draft in line]

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.mapping.survey_wires import members
-from uav_seg.mapping.wires import Wire, fit_wire
+from uav_seg.lines.catenary import Wire, fit_wire
+from uav_seg.lines.groups import members
+from uav_seg.lines.hits import Hits
 
 Fit = tuple[Wire, np.ndarray]  # with its (N, 3) returns
 
@@ -16,19 +17,6 @@ LEAST_HITS = 4
 LEAST_LENGTH_M = 5.0
 _LINE_WIDTH_M = 25.0
 _PARALLEL = np.cos(np.radians(8.0))
-
-
-@dataclass(frozen=True, eq=False)
-class Hits:
-    """Returns that may come from wires."""
-
-    xyz: np.ndarray  # (H, 3)
-    heights: np.ndarray  # (H,) over the ground
-    in_open_air: np.ndarray  # (H,) bool; the rest may be twigs, eaves or steel
-
-    @cached_property
-    def tree(self) -> cKDTree:
-        return cKDTree(self.xyz, balanced_tree=False)
 
 
 @dataclass(frozen=True, eq=False)

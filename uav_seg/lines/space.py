@@ -1,0 +1,118 @@
+"""The space that a line takes, as boxes: its measured wires, all that is implied, and the hulls of its supports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numba import njit
+
+from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, offsets_from
+
+Boxes = np.ndarray  # (B, 2, 3): low and high corners
+
+_WIRE_STEP_M = 0.5
+_STEP_M, _MOST_ACROSS = 1.0, 32  # a wide envelope gets coarser columns
+_NEEDLE_M = 0.2  # half the side of a column that stands for a square of _STEP_M; margins close the gaps
+_OVERLAP_M = 2.0  # past the ends of a span: at a bend, its outer wires are longer than its centre line
+_FOOT_SHARE, _WAIST_SHARE = 0.15, 0.04  # of a tower's height: half its width at the ground, and at its top
+
+
+def measured_boxes(lines: Lines) -> Boxes:
+    """A chain along each fitted wire, asserted or not."""
+    curves = [(one.curve(_WIRE_STEP_M), one.bundle_radius_m) for one in lines.conductors]
+    for wire in lines.doubtful_wires:
+        curves.append((wire.at(np.linspace(wire.first, wire.last, int((wire.last - wire.first) / _WIRE_STEP_M) + 2)), 0))
+    chains = [np.stack([np.minimum(c[:-1], c[1:]) - r, np.maximum(c[:-1], c[1:]) + r], axis=1) for c, r in curves]
+    return _joined([*chains, np.stack([lines.strays] * 2, axis=1)])
+
+
+def implied_boxes(lines: Lines, to_the_tops: bool = False) -> Boxes:
+    """Between the wires of each span, and wherever an unseen one may be. `to_the_tops` closes each to its ceiling."""
+    sections: list[Sequence[Envelope]] = [[envelope] for envelope in (*lines.onward, *lines.possible)]
+    for span in lines.spans:
+        sections.append([*span.implied, *span.doubt, *filter(None, [span.ceiling] * to_the_tops)])
+        sections += ([head] for head in _fittings(span))
+    return _joined([_swept(section) for section in sections if section])
+
+
+def hull_boxes(lines: Lines) -> Boxes:
+    """Each support is solid down to the ground, whatever its legs were labelled."""
+    return _joined([_hull(one) for one in (*(tower.outline for tower in lines.towers), *lines.doubtful_supports)])
+
+
+def _joined(parts: list[Boxes]) -> Boxes:
+    return np.concatenate([np.empty((0, 2, 3)), *parts])
+
+
+def _fittings(span: Span) -> Iterator[Envelope]:
+    """Strings and jumpers are live too, and often pass for steel."""
+    for end, tower in enumerate(span.towers):
+        if tower and (section := [*span.implied, *span.doubt]):
+            outline, string = tower.outline, tower.outline.string_m
+            right = np.append(span.offsets(np.array([one.xy[-end] for one in section]))[1], span.offsets(outline.arms)[1])
+            bottom, top = min(one.bottom[-end] for one in section) - string, max(one.top[-end] for one in section)
+            xy = span.places(end * span.length_m + np.array([-string, string]), (right.min() + right.max()) / 2)
+            yield Envelope(xy, *(np.full(2, value) for value in (np.ptp(right) / 2, bottom, top)))
+
+
+def _swept(section: Sequence[Envelope]) -> Boxes:
+    """Upright columns that fill the convex hull of envelopes that run side by side."""
+    origin, heading = section[0].xy[0], section[0].heading
+    step = max(_STEP_M, 2 * max(one.half_width_m.max() for one in section) / _MOST_ACROSS)
+    if step > _STEP_M and len(section) == 1 and len(section[0].xy) > 4:  # a fan is narrow where it starts
+        (one,), half = section, len(section[0].xy) // 2
+        parts = (replace(one, **{k: v[own] for k, v in vars(one).items()}) for own in (np.s_[: half + 1], np.s_[half:]))
+        if one.half_width_m[0] < one.half_width_m[-1] / 2:
+            return _joined([_swept([part]) for part in parts])
+    length = section[0].length_m
+    stations = np.linspace(-_OVERLAP_M, length + _OVERLAP_M, int((length + 2 * _OVERLAP_M) / step) + 2)
+    sides = []
+    for one in section:
+        along, right = offsets_from(origin, heading, one.xy)
+        for side in (-1, 1):
+            sides.append([np.interp(stations, along, v) for v in (right + side * one.half_width_m, one.bottom, one.top)])
+    row, right, bottom, top = _columns(np.ascontiguousarray(np.transpose(sides, (2, 0, 1))), step).T
+    xy = origin + np.outer(stations[row.astype(int)], heading) + np.outer(right, (heading[1], -heading[0]))
+    return _boxes(xy, _NEEDLE_M + 0.7 * (step - _STEP_M), bottom, top)
+
+
+@njit(cache=True, nogil=True)
+def _columns(sides: np.ndarray, step: float) -> np.ndarray:
+    """Rows of station, right, bottom and top, from (stations, sides, 3) upright strokes: right, bottom and top."""
+    columns = [(0.0, 0.0, 0.0, 0.0) for _ in range(0)]
+    for station in range(len(sides)):
+        own = sides[station]
+        left, width = own[:, 0].min(), own[:, 0].max() - own[:, 0].min()
+        count = int(np.ceil(width / step))
+        for column in range(count + 1):
+            right, bottom, top = min(left + width * column / max(count, 1), own[:, 0].max()), np.inf, -np.inf
+            for i in range(len(own)):
+                for j in range(len(own) if own[i, 0] <= right else 0):
+                    if own[j, 0] >= right:
+                        share = (right - own[i, 0]) / max(own[j, 0] - own[i, 0], 1e-9)
+                        bottom = min(bottom, own[i, 1] + share * (own[j, 1] - own[i, 1]))
+                        top = max(top, own[i, 2] + share * (own[j, 2] - own[i, 2]))
+            columns.append((float(station), right, bottom, top))
+    return np.array(columns)
+
+
+def _hull(outline: Outline) -> Boxes:
+    """As wide at each height as anything over it, and at least as a tapered body of its height."""
+    (along, right), z = outline.offsets(outline.xyz), outline.xyz[:, 2] + outline.doubt_m
+    foot, pad = outline.foot[2], min(outline.doubt_m / 2, 0.08 * outline.height_m)
+    levels = np.linspace(foot, outline.top, 16)
+    body = outline.height_m * np.linspace(_FOOT_SHARE, _WAIST_SHARE, 16) * (outline.height_m > 0.75 * TALLEST_POLE_M)
+    grids, tops = [], []
+    for out in (along, right):
+        reach, heights = np.concatenate([out - pad, out + pad, body, -body]), np.concatenate([z, z, levels, levels])
+        grid = np.linspace(reach.min(), reach.max(), int(np.ptp(reach) / _STEP_M) + 2)
+        grids.append(grid)
+        beyond = reach * np.sign(grid)[:, None] >= np.abs(grid)[:, None] - _STEP_M / 2
+        tops.append(np.where(beyond, heights, foot).max(axis=1))
+    along, right = (grid.ravel() for grid in np.meshgrid(*grids, indexing="ij"))
+    xy = outline.foot[:2] + np.outer(along, outline.heading) + np.outer(right, (outline.heading[1], -outline.heading[0]))
+    return _boxes(xy, _NEEDLE_M, np.full(len(xy), foot - 0.3 * outline.height_m), np.minimum.outer(*tops).ravel())
+
+
+def _boxes(xy: np.ndarray, half_side: float, bottom: np.ndarray, top: np.ndarray) -> Boxes:
+    return np.stack([np.column_stack([xy - half_side, bottom]), np.column_stack([xy + half_side, top])], axis=1)
