@@ -69,6 +69,8 @@ setup(
         "numpy>=1.26",
         "pillow>=9.1",
         "pydantic>=2.5",
+        # It has no wheel for Linux on ARM, where building it would need Xerces.
+        "pye57>=0.4.19; platform_machine == 'x86_64' or platform_machine == 'AMD64' or platform_machine == 'arm64'",
         "pypcd4>=1.1",
         "pyproj>=3.6",
         "PyYAML>=6",
