@@ -5,6 +5,7 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud, write_cloud
 from uav_seg.io.queries import read_queries
+from uav_seg.io.waypoints import read_waypoints
 
 POINTS = [[298477.378, 2800304.34, -4.5], [298455.694, 2800305.0, 1997.513]]
 A, B = "298477.378,2800304.34,-4.5", "298455.694,2800305,1997.513"
@@ -50,6 +51,14 @@ def saved(tmp_path):
         f",x,y,z\n0,{A}\n1,{B}\n",
         f'note,x,y,z\n"two\nlines, a comma",{A}\n,{B}\n',
         f"x,y,z,Höhe\n{A},1\n{B}\n".encode("cp1252"),
+        f"name,x,y,z\n#12 tower,{A}\npole,{B}\n",
+        f"#12 tower,{A}\npole,{B}\n",
+        f"#,x,y,z\n#1,{A}\n#2,{B}\n",
+        f"#1,{A}\n#2,{B}\n".replace(",", " "),
+        f'name,x,y,z\n"#a",{A}\n# b,1,2,3\n#no numbers, here\nc,{B}\n',
+        f"#1.5,2,3\n{A}\n#4,5,6\n{B}\n",
+        f"# columns: x, y and z in metres, thinned to 5 cm at the tower foot\n{A}\n{B}\n",
+        "N,E,U\n2800304.34,298477.378,-4.5\n2800305,298455.694,1997.513\n",
     ],
 )
 def test_text_as_people_save_it_gives_the_same_points(saved, text):
@@ -68,6 +77,29 @@ def test_text_as_people_save_it_gives_the_same_points(saved, text):
         ("1,234;5,678;9,012\n", "could be a decimal or thousands"),
         ("1,5;2,5;3,5\n1.25;2;3\n", "line 2: x '1.25' is not a number with a decimal comma"),
         (f"1,{A}\n2,{B}\n", "may be a row number"),
+        (f"1,{A}\n2,{B}\n4,{A}\n", "may be a row number"),
+        ("107,1,2,3\n12,4,5,6\n", "may be a row number"),
+        (f"7,{A}\n7,{B}\n", "may be a row number"),
+        (f"x,y,yaw\n{A}\n", "line 1: .* must name the columns x, y, z"),
+        (f"# x y yaw\n{A}\n", "must name the columns x, y, z"),
+        (f"N,E,D\n{A}\n", "must name the columns x, y, z"),
+        (f"Nord,Ost,Höhe\n{A}\n", "must name the columns x, y, z"),
+        (f"Northing,Easting,Ortho,Height\n{A}\n".replace(",", " "), "one cell for each column"),
+        (f"Point,ID,X,Y,Z,Code\n1,{A},7\n".replace(",", " "), "may be a row number"),
+        (f"x,y,height,elevation\n{A},9\n", "both elevation and height"),
+        (f"id,x,y,z\n1,{A}\n#2,{B}\n", "line 3: may be a row or a comment"),
+        (f"#old,{A}\nnew,{B}\n", "line 1: may be a row or a comment"),
+        (f"name,x,y,z\na,{A}\n#12 tower,1,oops,3\n", "line 3: y 'oops'"),
+        (f"name,x,y,z\na,{A}\nAverage:,{A}\nb,{B}\n", "line 3: is a row of 'Average'"),
+        ("name,x,y,z\na,1,2,3\nb,4,5,6\nGesamt,5,7,9\n", "line 4: is the total"),
+        ("1,2,3\n4,5,6\n1,1,2\n6,8,11\n", "line 4: is the total"),
+        (f"x (yd),y (yd),z (yd)\n{A}\n", r"unit of 'x \(yd\)' is not clear"),
+        (f"x,y,z (0.01 m)\n{A}\n", "is not clear"),
+        (f"x (m),y (m),z (m)\nft,ft,ft\n{A}\n", "is not clear"),
+        (f"x,y,z (ft)\n{A}\n", "unit of z but not of x and y"),
+        (f"Units: US survey feet\nx,y,z\n{A}\n", "title speaks of usft"),
+        ("230.069;562.708;18\n", "'230.069' could be a decimal or thousands"),
+        ("x,y,z\n1,(2),3\n", "no rows of 3 numbers .* line 2 has 2"),
         (f"a,b,c,d\n{A},1\n{B},1\n", "must name the columns x, y, z"),
         (f"y,x,level\n{A}\n{B}\n", "must name the columns x, y, z"),
         (f"x,y,z,Z\n{A},1\n", "more than one column called z"),
@@ -84,6 +116,41 @@ def test_what_is_broken_or_ambiguous_is_refused_with_its_cause(saved, text, caus
 
 def test_units_in_the_header_are_honoured(saved):
     assert np.allclose(read_cloud(saved("x (ft),y (ft),z (mm)\n10,20,3000\n")).xyz, [[3.048, 6.096, 3.0]])
+
+
+@pytest.mark.parametrize("separator", ", ")
+@pytest.mark.parametrize(
+    ("unit", "metres"),
+    [
+        *((unit, 1200 / 3937) for unit in ("(sft)", "(Foot_US)", "[U.S. Survey Feet]", "(ftUS)", "(us-ft)")),
+        *((unit, 0.3048) for unit in ("(ft NAVD88)", "(NAVD88, feet)", "(ift)", "(International Foot)")),
+        ("(millimetres)", 0.001),
+        ("(Centimeter)", 0.01),
+        ("(m above sea level)", 1.0),
+    ],
+)
+def test_units_as_they_are_spelt(saved, unit, metres, separator):
+    names = [f'"{axis} {unit}"' if separator == "," else f"{axis} {unit}" for axis in "xyz"]
+    cloud = read_cloud(saved(separator.join(names) + "\n" + separator.join("123")))
+    assert cloud.frame.metres_per_unit == (metres,) * 3
+
+
+@pytest.mark.parametrize("head", ["x,y,z\nsft,sft,sft NAVD88", "x_sft,y_sft,z_sft", "x (sft),y (sft),z (sft)\n-,-,-"])
+def test_units_in_other_places(saved, head):
+    assert read_cloud(saved(f"{head}\n1,2,3\n")).frame.metres_per_unit == (1200 / 3937,) * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "points"),
+    [
+        ("1,1,0.5,9\n1,2,0.5,9\n", [[1, 1, 0.5], [1, 2, 0.5]]),
+        ("12.345;67.890;1.500\n", [[12.345, 67.89, 1.5]]),
+        ("0,0,5\n10,0,5\n10,0,10\n", [[0, 0, 5], [10, 0, 5], [10, 0, 10]]),
+        ("n,e,u,yaw\n2,1,3,90\n", [[1, 2, 3]]),
+    ],
+)
+def test_waypoints_that_only_seem_doubtful(saved, text, points):
+    assert read_waypoints(saved(text)).tolist() == points
 
 
 def test_longitude_and_latitude_are_projected(saved):
@@ -126,6 +193,10 @@ def test_queries(saved, text):
     [
         ("1,2,3,4,5,6\n1,2,nan,4,5,6\n", "line 2"),
         ("sx,sy,sz (ft),gx,gy,gz\n1,2,3,4,5,6\n", "units"),
+        ("In feet\nsx,sy,sz,gx,gy,gz\n1,2,3,4,5,6\n", "title speaks of ft"),
+        ("sx,sy,sz (sft),gx,gy,gz\n1,2,3,4,5,6\n", "units"),
+        ("name,sx,sy,sz,gx,gy,gz\na,1,2,3,4,5,6\nTotal,1,2,3,4,5,6\n", "line 3: is a row of 'Total'"),
+        ("n/a,n/a,n/a,4,5,6\n1,2,3,4,5,6\n", "line 1: sx 'n/a'"),
         ("start lat,start lon,sz,gx,gy,gz\n1,2,3,4,5,6\n", "units"),
         pytest.param("1,2,3,4,5,6\n" * 100_001, "limit", id="many"),
     ],

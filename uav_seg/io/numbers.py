@@ -27,11 +27,27 @@ def decimal_mark(columns: list[str]) -> str:
         return "."
     if _DECIMAL_COMMA.search(text):
         return ","
-    if _DECIMAL_POINT.search(text) or re.search(r",\d{3},", text):
+    if shows_decimal_point(text) or re.search(r",\d{3},", text):
         return "."
-    column = next(column for column in columns if "," in column)
-    row = column.count(CELL, 0, column.index(","))
-    raise NumberError(row, column.split(CELL)[row], "could be a decimal or thousands; save it with decimal points")
+    raise _doubt(columns, ",", "save it with decimal points")
+
+
+def shows_decimal_point(text: str) -> bool:
+    return _DECIMAL_POINT.search(text) is not None
+
+
+def check_points_are_decimal(columns: list[str]) -> None:
+    """Raises a NumberError if each point could as well group thousands. One in every x, y and z does not."""
+    text = "".join(columns)
+    fixed = len(columns) > 2 and text.count(".") == text.count(CELL)
+    if "." in text and not fixed and not shows_decimal_point(text):
+        raise _doubt(columns, ".", "save it with commas between the cells, and no marks for thousands")
+
+
+def _doubt(columns: list[str], mark: str, fix: str) -> NumberError:
+    column = next(column for column in columns if mark in column)
+    row = column.count(CELL, 0, column.index(mark))
+    return NumberError(row, column.split(CELL)[row], f"could be a decimal or thousands; {fix}")
 
 
 def parse_column(column: str, mark: str, number: type = np.float64) -> np.ndarray:

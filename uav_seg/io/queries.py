@@ -7,16 +7,11 @@ import numpy as np
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
-from uav_seg.io.table_layout import Wanted
+from uav_seg.io.column_names import AXES, UNITS_M, Wanted
 from uav_seg.io.tables import Table, read_table
 
 MAX_QUERIES = 100_000
 ENDS = {"s": ("s", "start", "from", "source"), "g": ("g", "goal", "to", "end", "target")}
-AXES = {
-    "x": ("x", "easting", "east", "lon", "long", "lng", "longitude"),
-    "y": ("y", "northing", "north", "lat", "latitude"),
-    "z": ("z", "height", "elevation", "elev", "alt", "altitude"),
-}
 COLUMNS = {
     end + axis: [name for word in words for part in parts for name in (word + part, part + word)]
     for end, words in ENDS.items()
@@ -50,3 +45,6 @@ def _check_units(path: str | Path, table: Table, metres_per_unit: tuple[float, .
         raise InputError(
             f"{path}: its header's units are not the cloud's ({frame.describe()}); give positions in those"
         )
+    for unit in sorted(table.title_units) if not any(table.units_m) else []:
+        if not np.isclose(UNITS_M[unit], frame.metres_per_unit, rtol=1e-5).any():
+            raise InputError(f"{path}: its title speaks of {unit}, and positions must be in {frame.describe()}")

@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.errors import InputError
-from uav_seg.io.numbers import CELL, NumberError, decimal_mark, parse_column
-from uav_seg.io.table_layout import (
-    MAX_COLUMNS,
-    SAMPLE_LINES,
-    Layout,
-    Wanted,
-    find_layout,
-    is_comment,
-    is_number,
-    split_rows,
+from uav_seg.io.column_names import Wanted, name_of
+from uav_seg.io.numbers import (
+    CELL,
+    NumberError,
+    check_points_are_decimal,
+    decimal_mark,
+    parse_column,
+    shows_decimal_point,
 )
+from uav_seg.io.table_layout import MAX_COLUMNS, SAMPLE_LINES, Layout, find_layout, is_number, split_rows
 from uav_seg.io.text import read_text
 
 CHUNK_LINES = 500  # rows held as lists; more would keep the garbage collector busy
 EXACT_INTEGERS = 2**53  # in a float64
+SUMMARY = re.compile(r"\0 *(((grand|sub)[ -]?)?totals?|sum|average|mean) *:? *(?=\0)", re.IGNORECASE)
 
 Columns = tuple[dict[int, np.ndarray], np.ndarray]  # the values of each column by its place, and each row's line
 
@@ -35,6 +35,7 @@ class Table:
     lines: np.ndarray  # (N,) where each row is in the file, from 1
     names: tuple[str, ...]  # what the header calls each wanted column, simplified as in Wanted
     units_m: tuple[float | None, ...]  # the unit that the header gives each wanted column
+    title_units: set[str]  # those that the lines above the table speak of
     others: dict[str, np.ndarray]  # the remaining columns: int64, float64 or text
 
 
@@ -53,30 +54,43 @@ def _parse(lines: list[str], wanted: Wanted) -> Table:
     layout = find_layout(lines, wanted)
     columns, numbers = _plain_columns(lines, layout) or _any_columns(lines, layout, list(wanted))
     values = np.column_stack([columns.pop(index) for index in layout.chosen])
-    if not layout.header and layout.has_spare_numbers and _may_count_rows(values):
+    if not layout.header and layout.has_spare_numbers and _may_number_rows(values):
         raise InputError(f"its first column may be a row number or {next(iter(wanted))}; add a header line")
+    if _ends_in_sums(values, labelled=any(column.dtype == object for column in columns.values())):
+        raise InputError(f"line {numbers[-1]}: is the total of the rows above it, not a position; delete it")
     others: dict[str, np.ndarray] = {}
     for index, column in columns.items():
         label = _label(layout, index)
         others[label if label and label not in others else f"{label or 'column'}_{index + 1}"] = column
-    return Table(values, numbers, layout.names, layout.units_m, others)
+    names = tuple(name_of(_label(layout, index)) for index in layout.chosen)
+    return Table(values, numbers, names, layout.units_m, layout.title_units, others)
 
 
 def _label(layout: Layout, index: int) -> str:
     return layout.header[index].strip() if index < len(layout.header) else ""
 
 
-def _may_count_rows(values: np.ndarray) -> bool:
-    first = values[:, 0]
-    if len(first) == 1:  # a lone query may be numbered; a lone point at x = 0 is likelier to be just that
-        return values.shape[1] > 3 and first[0] in (0, 1)
-    return bool(np.array_equal(first, np.round(first[0]) + np.arange(len(first))))
+def _may_number_rows(values: np.ndarray) -> bool:
+    """Whole numbers are an x only on a grid: where they repeat, and the next column is whole too."""
+    first, second = (column[np.isfinite(column)] for column in values.T[:2])
+    return not (first % 1).any() and bool((second % 1).any() or len(np.unique(first)) == len(first))
+
+
+def _ends_in_sums(values: np.ndarray, labelled: bool) -> bool:
+    """In any language. Of three bare rows, the last may well be the sum of the others by chance."""
+    if len(values) < (3 if labelled else 4) or not (np.isfinite(values[-1]).all() and values[-1].any()):
+        return False
+    with np.errstate(invalid="ignore", over="ignore"):
+        return all(np.isclose(column[:-1].sum(), column[-1], rtol=1e-3) for column in values.T)
 
 
 def _plain_columns(lines: list[str], layout: Layout) -> Columns | None:
     """Most large files hold only rows of plain numbers, which NumPy reads several times as fast. None for others."""
     rows, width = lines[layout.first :], len(layout.example)
-    if len(layout.header) not in (0, width) or re.search(r"(?<![\w.+-])0\d", "\n".join(rows[:SAMPLE_LINES])):
+    sample = "\n".join(rows[:SAMPLE_LINES]) + "\n"
+    if len(layout.header) not in (0, width) or re.search(r"(?<![\w.+-])0\d", sample):
+        return None
+    if layout.separator == ";" and "." in sample and not shows_decimal_point(re.sub("[;\n]", CELL, sample)):
         return None
     try:
         values = np.loadtxt(
@@ -97,9 +111,15 @@ def _plain_columns(lines: list[str], layout: Layout) -> Columns | None:
 
 def _any_columns(lines: list[str], layout: Layout, names: list[str]) -> Columns:
     texts, numbers = _column_texts(lines, layout)
+    for text in texts:
+        if match := SUMMARY.search(CELL + text):
+            line = numbers[text.count(CELL, 0, match.start())]
+            raise InputError(f"line {line}: is a row of '{match[1]}', not a position; delete it, or rename it")
     columns, name = {}, ""
     try:
         mark = decimal_mark([texts[index] for index in layout.chosen])
+        if mark == "." and layout.separator == ";":  # as spreadsheets save where the decimal mark is a comma
+            check_points_are_decimal([texts[index] for index in layout.chosen])
         for name, index in zip(names, layout.chosen, strict=True):  # noqa: B007 (the handler names the column)
             columns[index] = parse_column(texts[index], mark)
     except NumberError as error:
@@ -125,8 +145,11 @@ def _column_texts(lines: list[str], layout: Layout) -> tuple[list[str], np.ndarr
     first, separator, header, needed = layout.first, layout.separator, layout.header, max(layout.chosen) + 1
     repeated = lines[first - 1] if header else None  # as in files that were joined
     filled = [
-        line.strip(' \t,;|"\u00a0\x1a') != "" and line != repeated and not is_comment(line) for line in lines[first:]
+        line.strip(' \t,;|"\u00a0\x1a') != "" and line != repeated and not layout.skips(line, index)
+        for index, line in enumerate(lines[first:], first)
     ]
+    if not any(filled):
+        raise InputError("has no rows but comments")
     numbers = np.flatnonzero(filled) + first + 1
     rows = split_rows(compress(lines[first:], filled), separator)
     chunks, widths = [], []

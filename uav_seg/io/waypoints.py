@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.cloud.frame import Frame
-from uav_seg.io.queries import AXES, read_positions
+from uav_seg.io.column_names import AXES
+from uav_seg.io.queries import read_positions
 
 MAX_WAYPOINTS = 10_000
 

@@ -3,42 +3,51 @@
 import logging
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame, frame_of
+from uav_seg.errors import InputError
+from uav_seg.io.column_names import AXES, LONGITUDE, UNITS_M
 from uav_seg.io.limits import check_points_held
 from uav_seg.io.records import all_columns
-from uav_seg.io.table_layout import UNITS_M
-from uav_seg.io.tables import CHUNK_LINES, read_table
+from uav_seg.io.tables import CHUNK_LINES, Table, read_table
 
 log = logging.getLogger(__name__)
 
-LONGITUDE = ("longitude", "lon", "long", "lng")
-LATITUDE = ("latitude", "lat")
-COLUMNS = {
-    "x": ("easting", "east", "pointx", "posx", "xcoord", "xcoordinate", *LONGITUDE, "e"),
-    "y": ("northing", "north", "pointy", "posy", "ycoord", "ycoordinate", *LATITUDE, "n"),
-    "z": ("elevation", "elev", "height", "altitude", "alt", "h", "up", "pointz", "posz", "zcoord", "zcoordinate"),
-}
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
+@dataclass(frozen=True)
+class Header:
+    in_degrees: bool
+    title_units: set[str]  # that the lines above the table speak of, if the columns have none
+
+
 def read(path: Path) -> Cloud:
-    table = read_table(path, COLUMNS)
+    table = read_table(path, AXES)
     if path.suffix.lower() == ".pts":
         with path.open("rb") as file:
             if (count := file.readline(20).strip()).isdigit():  # Leica's format starts with the number of points
                 check_points_held(int(count), min(len(table.values), int(count)))
+    header = Header(table.names[0] in LONGITUDE, set() if any(table.units_m) else table.title_units)
+    return Cloud(table.values, table.others, _frame(table), header=header)
+
+
+def _frame(table: Table) -> Frame:
     x, y, z = table.units_m
-    frame = Frame((x or y or 1.0, y or x or 1.0, z or x or 1.0))
-    return Cloud(table.values, table.others, frame, header=table.names)
+    if not (x or y or table.names[0] in LONGITUDE) and z not in (None, 1.0):
+        raise InputError("its header gives the unit of z but not of x and y; give theirs too, as in x (ft) or x (m)")
+    return Frame((x or y or 1.0, y or x or 1.0, z or x or y or 1.0))
 
 
 def stated_frame(cloud: Cloud) -> Frame:
-    if cloud.header[0] not in LONGITUDE:
+    if units := sorted(cloud.header.title_units - {"m"}):
+        raise InputError(f"its title speaks of {units[0]}; give each column's unit in a header, as in x ({units[0]})")
+    if not cloud.header.in_degrees:
         return cloud.frame
     from pyproj import CRS
 
@@ -69,7 +78,7 @@ def _axis_names(frame: Frame) -> list[str]:
     if None in units or (frame.projection is not None and not frame.in_degrees):
         log.warning("text cannot record the unit (%s): read it back with --crs", frame.describe())
     axes = ("longitude", "latitude", "z") if frame.in_degrees else "xyz"
-    if set(units) <= {"m", None}:
+    if None in units or set(units) == {"m"}:
         return list(axes)
     return [
         axis if frame.in_degrees and axis != "z" else f"{axis}({unit})" for axis, unit in zip(axes, units, strict=True)
