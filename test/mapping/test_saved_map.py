@@ -8,9 +8,10 @@ import pytest
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config, MapSettings
+from uav_seg.io.clouds import read_cloud
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.prior import PriorSettings, load_prior
-from uav_seg.mapping.saved_map import read_map, save_map
+from uav_seg.mapping.saved_map import save_map
 
 RELEASED = Path(__file__).with_name("map_0_1_0.npz")  # written by release 0.1.0 from `small_map`: never write it again
 CELLS = np.array([(20.25, y + 0.25, z) for z in (-3.75, 2.25, 8.25) for y in range(3)])
@@ -30,7 +31,7 @@ def test_a_saved_map_opens_whole_and_serves_as_a_prior(released, tmp_path):
     path = RELEASED if released else tmp_path / "map.npz"
     if not released:
         save_map(path, small_map())
-    cloud = read_map(path)
+    cloud = read_cloud(path)
     assert np.array_equal(cloud.xyz, CELLS) and cloud.point_size_m == 0.5
     assert np.array_equal(cloud.classification, LAS_CODES[LABELS])
     boxes = load_prior(PriorSettings(file=str(path), origin=(0, 0, 0, 0)), Config())._boxes

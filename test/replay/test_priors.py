@@ -6,10 +6,10 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.io.clouds import write_cloud
+from uav_seg.io.clouds import read_cloud, write_cloud
 from uav_seg.mapping.live_map import FREE
 from uav_seg.mapping.prior import PriorSettings, load_prior
-from uav_seg.mapping.saved_map import read_map, save_map
+from uav_seg.mapping.saved_map import save_map
 from uav_seg.planning.navigator import Mode
 
 ORIGIN, YAW_DEG = np.array([500_000.0, 5_700_000.0, 120.0]), 35.0
@@ -97,7 +97,7 @@ def test_a_saved_map_is_a_prior_with_its_classes_and_without_its_free_space(site
     pillar = map.occupied()[0][scripted(boxes=scripted.YARD[3:]).off_surface(map.occupied()[0]) < 0.4]
     map.add_labels(pillar, np.full(len(pillar), 6), np.ones(len(pillar)))
     save_map(tmp_path / "map.npz", map)
-    assert len(read_map(tmp_path / "map.npz")) == len(map.occupied()[0])
+    assert len(read_cloud(tmp_path / "map.npz")) == len(map.occupied()[0])
 
     later = play(site / "flight.mcap", prior=prior(tmp_path / "map.npz", origin=(0, 0, 0, 0)))[0].pipeline.map
     assert later.obstacles_near(pillar.min(axis=0), pillar.max(axis=0)).margin.max() == 3
@@ -109,4 +109,4 @@ def test_maps_of_another_version_and_pickles_are_refused(tmp_path):
     np.savez(tmp_path / "pickle.npz", xyz=np.eye(3), uav_seg_map_version=np.array({"a": 1}))
     for name, cause in (("new", "version 2"), ("pickle", "pickle")):
         with pytest.raises(InputError, match=rf"{name}\.npz.*{cause}"):
-            read_map(tmp_path / f"{name}.npz")
+            read_cloud(tmp_path / f"{name}.npz")

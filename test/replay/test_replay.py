@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -15,6 +16,7 @@ from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud
 from uav_seg.io.trajectories import HEADER
 from uav_seg.replay.outputs import FILES
+from uav_seg.replay.run import replay
 from uav_seg.sensing.building import LEVEL
 from uav_seg.sim.drivers import LAYOUTS
 from uav_seg.sim.flight import Flight, Setup
@@ -309,3 +311,19 @@ def test_real_scans_give_as_many_points_as_their_headers_promise(data):
 def test_real_bags_replay(data, play):
     assert play(data / "sensors/ouster_ros1_profile.mcap", goal=(3, 3, 0))[0].scans == 2
     assert play(data / "sensors/sick_rms_lms.bag", ["auto"], topics=["/cloud"], window_m=(16, 16, 16))[0].scans == 89
+
+
+def test_a_replay_replaces_and_removes_only_its_own_files(tmp_path, scripted):
+    bag, out = scripted().bag(tmp_path / "a.mcap"), tmp_path / "out"
+    run = partial(replay, bag, out, model="none", sensors=["os1"])
+    assert [run(goal=(8, 0, 4))["status"] for _ in range(2)] == ["ok", "ok"]
+    flown = (out / "trajectory.csv").read_text()
+    assert run()["status"] == "no_goal" and not (out / "trajectory.csv").exists()
+    for text in (flown, "mine"):  # the first as `plan` might have put it there
+        (out / "trajectory.csv").write_text(text)
+        assert run()["status"] == "no_goal" and (out / "trajectory.csv").read_text() == text
+    for name in sorted(FILES, reverse=True):
+        (out / name).write_text("mine")
+        with pytest.raises(InputError, match=f"{name}: was not written by uav-seg"):
+            run(goal=(8, 0, 4))
+    assert {path.read_text() for path in out.iterdir()} == {"mine"}

@@ -150,6 +150,10 @@ def test_results_of_different_setups_never_mix(tmp_path):
     logs[0].path.write_text(logs[1].header + "\n")
     with pytest.raises(InputError, match="other settings"):
         logs[0].read()
+    for text, cause in (('{"version": 2, "run": 1}\n', "is of version 2"), ("notes\n", "is not a campaign's")):
+        logs[0].path.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            logs[0].read()
     logs[0].path.write_text(logs[0].header + "\n{}\n")
     with pytest.raises(InputError, match="line 2"):
         logs[0].read()

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
+from uav_seg.errors import InputError
 from uav_seg.models.weights_file import load_weights
 from uav_seg.training.config import read_config
 from uav_seg.training.fine_tuning import fine_tuning_config
@@ -53,3 +54,10 @@ def test_fine_tuning_on_a_folder_has_the_settings_that_its_checkpoints_hold(tmp_
     (tmp_path / "a.las").touch()
     today = json.loads(fine_tuning_config(tmp_path).model_dump_json(exclude={"surveys": {0: {"files"}}}))
     assert json.loads(FINE_TUNING).items() <= today.items()
+
+
+def test_a_newer_checkpoint_is_refused_for_its_version(tmp_path):
+    save_file({"losses": torch.ones(1)}, tmp_path / "run.checkpoint", {"settings": "2 of another form"})
+    recipe = Recipe(load_weights(STORED / "run.safetensors"), read_config(STORED / "run.yaml"))
+    with pytest.raises(InputError, match="is of version 2, and this release reads version 1"):
+        Run(recipe, Process(torch.device("cpu")), tmp_path / "run.checkpoint")

@@ -13,6 +13,8 @@ from uav_seg.api.arguments import ConfigSource, File, Progress, Source, files_am
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import all_or_none, check_output
+from uav_seg.io.claims import claim
+from uav_seg.io.own_files import check_own, is_own_picture
 
 if TYPE_CHECKING:
     from uav_seg.config import Config
@@ -42,18 +44,20 @@ def plan(
     if out is not None:
         check_output(out, inputs)
     _check_picture(picture, out, inputs)
-    settings, cloud = _settings(config), load_cloud(source, crs)
-    plans = _plan_all(cloud, ends, model, device, settings, progress)
-    (answer,) = plans.answers
-    if answer.error is not None:
-        if out is not None and is_trajectory_file(Path(out)):
-            for stale in files_among(out, picture):
-                Path(stale).unlink(missing_ok=True)
-        raise answer.error
-    with all_or_none():
-        if out is not None and answer.trajectory is not None:
-            write_trajectory(out, answer.trajectory, cloud.frame)
-        plans.draw(picture, source)
+    with claim(out, picture):
+        settings, cloud = _settings(config), load_cloud(source, crs)
+        plans = _plan_all(cloud, ends, model, device, settings, progress)
+        (answer,) = plans.answers
+        if answer.error is not None:
+            if out is not None and is_trajectory_file(Path(out)):
+                Path(out).unlink()
+                if picture is not None and is_own_picture(Path(picture)):
+                    Path(picture).unlink()
+            raise answer.error
+        with all_or_none():
+            if out is not None and answer.trajectory is not None:
+                write_trajectory(out, answer.trajectory, cloud.frame)
+            plans.draw(picture, source)
     return answer
 
 
@@ -82,11 +86,14 @@ def plan_queries(
         ends = _ends(queries, [(6,), (-1, 6), (2, 3), (-1, 2, 3)], "each query must be six finite numbers")
     if out is not None:
         check_numbered(out, len(ends), inputs)
-    plans = _plan_all(cloud, ends, model, device, settings, progress)
-    with all_or_none():
-        plans.draw(picture, source)
-        if out is not None:
-            write_numbered(out, [answer.trajectory for answer in plans.answers], cloud.frame)
+    with claim(None if out is None else Path(out, "0.csv"), picture):
+        plans = _plan_all(cloud, ends, model, device, settings, progress)
+        with all_or_none():
+            plans.draw(picture, source)
+            if out is not None:
+                write_numbered(out, [answer.trajectory for answer in plans.answers], cloud.frame)
+    if out is not None:
+        Path(out).mkdir(parents=True, exist_ok=True)
     return plans.answers
 
 
@@ -143,6 +150,8 @@ def _check_picture(picture: File | None, out: File | None, inputs: Sequence[File
     check_output(picture, inputs)
     if out is not None and os.path.realpath(out) == os.path.realpath(picture):
         raise InputError(f"{out}: cannot be both the trajectory, which is CSV, and the picture")
+    if out is not None and Path(picture) in (Path(out, "plan.png"), Path(out).parent / f"{Path(out).stem}.png"):
+        check_own(Path(picture), is_own_picture)  # these are the names that the command makes up
 
 
 def _ends(values: Any, shapes: list[tuple[int, ...]], rule: str) -> np.ndarray:

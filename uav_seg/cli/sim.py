@@ -88,15 +88,19 @@ def fly_and_draw(
     setup: "Setup", seed: int, stem: Path, draw_labels: bool = False, bag: Path | None = None
 ) -> dict[str, Any]:
     from uav_seg.io.atomic import all_or_none, check_output
+    from uav_seg.io.claims import claim
+    from uav_seg.io.own_files import check_own, is_own_picture, starts_as
     from uav_seg.sim.flight import Flight
-    from uav_seg.sim.record import Record
+    from uav_seg.sim.record import TRACE_HEADER, Record
     from uav_seg.sim.recording import recording
     from uav_seg.sim.results import summarise
 
     picture, trace = Path(f"{stem}.png"), Path(f"{stem}.csv")
     check_output(picture)
     check_output(trace)
-    with progress("loading; the first run compiles kernels for a minute or two") as update:
+    check_own(picture, is_own_picture)
+    check_own(trace, lambda path: starts_as(path, TRACE_HEADER))
+    with claim(picture, trace, bag), progress("loading; the first run compiles kernels for a minute or two") as update:
         flight = Flight(setup, seed)
         world, record = flight.world, Record(flight.world, draw_labels)
         whole_way = math.dist(world.start, world.goal)
@@ -106,9 +110,9 @@ def fly_and_draw(
                 add_to_bag(step)
                 update(max(whole_way - math.dist(step.true_position, world.goal), 0.0), whole_way, "flying")
         result = flight.run()
-    with all_or_none():
-        record.write_trace(trace)
-        record.draw(picture, result)
+        with all_or_none():
+            record.write_trace(trace)
+            record.draw(picture, result)
     details: dict[str, Any] = {
         "outcome": result.outcome.value,
         "sensor": result.sensor,

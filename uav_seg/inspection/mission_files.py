@@ -8,19 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from uav_seg.cloud.frame import Frame
+from uav_seg.errors import InputError
 from uav_seg.io.atomic import all_or_none, atomic_path
+from uav_seg.io.claims import claim
 from uav_seg.io.datums import Georeference
 from uav_seg.io.dji_wpml import write_kmz
 from uav_seg.io.fixes import on_the_globe
+from uav_seg.io.own_files import check_own, summary_in
 from uav_seg.io.qgc_plan import write_plan
 from uav_seg.io.xyz import as_text
 from uav_seg.planning.mission import Mission
 
 LIVE, DJI = "live", "dji"
 ENDINGS = {"px4": "px4.plan", "ardupilot": "ardupilot.plan", DJI: "dji.kmz", LIVE: "waypoints.csv"}
-SUMMARY = "route.json"
+SUMMARY, FORMAT_VERSION = "route.json", 1
 HEADER = ("x", "y", "z", "yaw", "pitch", "photo", "target")
-_OUTPUT = re.compile(rf"mission-\d+-({'|'.join(map(re.escape, ENDINGS.values()))})|{re.escape(SUMMARY)}")
+_OUTPUT = re.compile(rf"mission-\d+-({'|'.join(map(re.escape, ENDINGS.values()))})")
 
 
 def file_names(number: int, autopilots: Sequence[str]) -> list[str]:
@@ -28,8 +31,14 @@ def file_names(number: int, autopilots: Sequence[str]) -> list[str]:
 
 
 def outputs_in(folder: Path) -> list[str]:
-    """The names of the files that an earlier run left there."""
-    return [path.name for path in folder.glob("*") if _OUTPUT.fullmatch(path.name)]
+    """The names of the missions' files that an earlier run left there, as its summary lists them."""
+    path, earlier = folder / SUMMARY, summary_in(folder / SUMMARY, ("version", "stand_off_m"))
+    check_own(path, lambda _: bool(earlier))
+    if (version := earlier.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        cause = f"is of version {version!r:.20}, and this release reads version {FORMAT_VERSION}"
+        raise InputError(f"{path}: {cause}; write to another folder")
+    listed = {match[0] for match in _OUTPUT.finditer(json.dumps(earlier.get("missions")))}
+    return sorted(name for name in listed if (folder / name).is_file())
 
 
 def write_missions(
@@ -42,25 +51,28 @@ def write_missions(
     dji_model: str,
 ) -> None:
     """All files appear together. Those of an earlier run go, since they would pass for part of this one."""
-    stale = set(outputs_in(folder)) - {SUMMARY}
-    with all_or_none():
-        with atomic_path(folder / SUMMARY) as path:
-            path.write_text(json.dumps({"version": 1, **summary}, indent=1) + "\n")
-        for number, mission in enumerate(missions, 1):
-            flight = on_the_globe(mission, reference) if reference else None
-            for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
-                stale.discard(name)
-                with atomic_path(folder / name) as path:
-                    if autopilot == LIVE:
-                        write_waypoints(path, mission, frame)
-                        continue
-                    assert flight is not None
-                    if autopilot == DJI:
-                        write_kmz(path, flight, dji_model, summary["survey"])
-                    else:
-                        write_plan(path, flight, autopilot)
-    for name in stale:
-        (folder / name).unlink()
+    with claim(folder / SUMMARY):
+        earlier = set(outputs_in(folder))
+        names = {name for number in range(len(missions)) for name in file_names(number + 1, autopilots)}
+        for name in sorted(names):
+            check_own(folder / name, lambda path: path.name in earlier)
+        with all_or_none():
+            with atomic_path(folder / SUMMARY) as path:
+                path.write_text(json.dumps({"version": FORMAT_VERSION, **summary}, indent=1) + "\n")
+            for number, mission in enumerate(missions, 1):
+                flight = on_the_globe(mission, reference) if reference else None
+                for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
+                    with atomic_path(folder / name) as path:
+                        if autopilot == LIVE:
+                            write_waypoints(path, mission, frame)
+                            continue
+                        assert flight is not None
+                        if autopilot == DJI:
+                            write_kmz(path, flight, dji_model, summary["survey"])
+                        else:
+                            write_plan(path, flight, autopilot)
+        for name in earlier - names:
+            (folder / name).unlink()
 
 
 def write_waypoints(path: Path, mission: Mission, frame: Frame) -> None:

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 POINT_NAMES = ("xyz", "points", "coord")
 FRAME = "uav_seg_frame"
+MAP_VERSION_KEY, MAP_VERSION = "uav_seg_map_version", 1  # of a saved map
 
 
 class PlainArray:
@@ -32,6 +33,10 @@ def read(path: Path) -> Cloud:
             cloud = from_array(loaded)
             check_nothing_follows(file, len(cloud))  # as when np.save was called several times on one file
             return cloud
+        if not np.array_equal(version := loaded.get(MAP_VERSION_KEY, MAP_VERSION), MAP_VERSION):
+            raise InputError(f"map version {version} is not supported; this release reads version {MAP_VERSION}")
+        if {"version", "occupancy", "label"} <= set(loaded):  # its x, y and z would pass for 100 points in a row
+            raise InputError("is a grid from `uav-seg grid`, not a cloud; give the cloud that it was made from")
         arrays = dict(loaded)
     voxel = np.ravel(arrays.pop("voxel", 0.0))
     if voxel.dtype.kind not in "uif" or not voxel.size or not 0 <= voxel.min() <= voxel.max() < np.inf:

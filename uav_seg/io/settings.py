@@ -44,7 +44,7 @@ def read_settings(path: str | Path, model: type[Model]) -> Model:
     values = documents[0] if documents else {}
     if len(documents) > 1 or not isinstance(values, dict):
         raise InputError(f"{path}: must hold one set of `key: value` lines")
-    version = FORMAT_VERSION if "version" in model.model_fields else values.pop("version", FORMAT_VERSION)
+    version = values.pop("version", FORMAT_VERSION)
     if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(f"{path}: version {version!r} is not supported; this release reads version {FORMAT_VERSION}")
     for name, field in model.model_fields.items():

@@ -8,6 +8,7 @@ import numpy as np
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.io.atomic import all_or_none, atomic_path, check_output
+from uav_seg.io.own_files import check_own, starts_as
 from uav_seg.planning.trajectory import Trajectory
 
 HEADER = "t,x,y,z,vx,vy,vz,ax,ay,az,yaw"
@@ -27,26 +28,25 @@ def write_trajectory(path: str | Path, trajectory: Trajectory, frame: Frame | No
 def write_numbered(folder: str | Path, trajectories: Sequence[Trajectory | None], frame: Frame) -> None:
     """Writes 0.csv, 1.csv, ... and removes those of an earlier run, which would pass for solved rows."""
     with all_or_none():
+        check_numbered(folder, len(trajectories), ())
         for row, trajectory in enumerate(trajectories):
             if trajectory is not None:
                 write_trajectory(Path(folder, f"{row}.csv"), trajectory, frame)
         for path in _replaced(folder, len(trajectories)):
             if int(path.stem) >= len(trajectories) or trajectories[int(path.stem)] is None:
                 path.unlink()
-    Path(folder).mkdir(parents=True, exist_ok=True)
 
 
 def check_numbered(folder: str | Path, rows: int, inputs: Sequence[str | Path]) -> None:
-    """Refuses a folder that `write_numbered` could not write, or in which it would harm an input."""
+    """Refuses a folder that `write_numbered` could not write, or in which it would harm a file of the user's."""
     for path in (Path(folder, "0.csv"), *_replaced(folder, rows)):
         check_output(path, inputs)
+        check_own(path, is_trajectory_file)
 
 
 def is_trajectory_file(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.readline(len(HEADER) + 2).strip() == HEADER.encode()
+    """By its first row too, since a user's own trajectory may well have the same columns."""
+    return starts_as(path, HEADER + r"\r?\n0\.00(,-?\d+\.\d{4,}){10}\r?\n")
 
 
 def _replaced(folder: str | Path, rows: int) -> list[Path]:

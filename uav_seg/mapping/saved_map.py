@@ -4,17 +4,17 @@ The file is an ordinary .npz cloud of voxels with a format version, so every com
 """
 
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from uav_seg.cloud.classes import LAS_CODES
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.errors import InputError
+from uav_seg.io.arrays import MAP_VERSION, MAP_VERSION_KEY
 from uav_seg.io.clouds import read_cloud, write_cloud
 from uav_seg.mapping.live_map import LiveMap
 
-FORMAT_VERSION = 1
-_VERSION_KEY = "uav_seg_map_version"
 _MERGE_CELLS = 1_000_000
 
 
@@ -53,14 +53,17 @@ def save_map(path: str | Path, map: LiveMap) -> None:
     xyz, labels = map.to_keep()
     if not len(xyz):
         raise InputError(f"{path}: not written, because the map is empty")
-    header = {_VERSION_KEY: np.array(FORMAT_VERSION)}
+    header = {MAP_VERSION_KEY: np.array(MAP_VERSION)}
     write_cloud(path, Cloud(xyz, {CLASSIFICATION: LAS_CODES[labels]}, point_size_m=map.field.voxel, header=header))
 
 
+def is_saved_map(path: Path) -> bool:
+    try:
+        with ZipFile(path) as archive:
+            return f"{MAP_VERSION_KEY}.npy" in archive.namelist()
+    except (OSError, BadZipFile):
+        return False
+
+
 def read_map(path: str | Path) -> Cloud:
-    """A saved map, or any other cloud."""
-    cloud = read_cloud(path)
-    version = cloud.header.get(_VERSION_KEY, FORMAT_VERSION) if isinstance(cloud.header, dict) else FORMAT_VERSION
-    if not np.array_equal(version, FORMAT_VERSION):
-        raise InputError(f"{path}: map version {version} is not supported; this release reads version {FORMAT_VERSION}")
-    return cloud
+    return read_cloud(path)

@@ -16,15 +16,43 @@ from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
 from uav_seg.io.clouds import write_cloud
-from uav_seg.io.trajectories import HEADER, write_trajectory
-from uav_seg.mapping.saved_map import save_map
+from uav_seg.io.own_files import IsOwn, check_own, is_own_picture, starts_as, summary_in
+from uav_seg.io.trajectories import HEADER, is_trajectory_file, write_trajectory
+from uav_seg.mapping.saved_map import is_saved_map, save_map
 from uav_seg.picture import draw
 from uav_seg.planning.navigator import Mode
 from uav_seg.planning.trajectory import Trajectory
 from uav_seg.replay.player import Player, Step
 
-FILES = ("map.npz", "map.ply", "replay.png", "scans.csv", "summary.json", "trajectories.csv", "trajectory.csv")
+SCANS_HEADER = "stamp,lidar,points,x,y,z,latency_ms,mode,reason"
+TRAJECTORIES_HEADER = f"number,start,{HEADER}"
+SUMMARY_KEYS = ("scans", "clouds", "status", "scans_in_mode", "cells")
+MAP_PLY = (
+    r"ply\nformat binary_little_endian 1.0\nelement vertex \d+\n(property \w+ [xyz]\n){3}"
+    r"property uchar classification\nend_header"
+)
+FILES: dict[str, IsOwn] = {
+    "map.npz": is_saved_map,
+    "map.ply": lambda path: starts_as(path, MAP_PLY),
+    "replay.png": is_own_picture,
+    "scans.csv": lambda path: starts_as(path, SCANS_HEADER),
+    "summary.json": lambda path: bool(summary_in(path, SUMMARY_KEYS)),
+    "trajectories.csv": lambda path: starts_as(path, TRAJECTORIES_HEADER),
+    "trajectory.csv": is_trajectory_file,
+}
 DISPLAY_PERIOD_S = 1.0
+
+
+def check_folder(folder: Path, may_have_goal: bool) -> None:
+    for name, is_own in FILES.items():
+        if may_have_goal or name != "trajectory.csv":
+            check_own(folder / name, is_own)
+
+
+def earlier_trajectory(folder: Path) -> Path | None:
+    """The one that the last replay into this folder wrote."""
+    wrote_one = summary_in(folder / "summary.json", SUMMARY_KEYS).get("status") == "ok"
+    return folder / "trajectory.csv" if wrote_one and is_trajectory_file(folder / "trajectory.csv") else None
 
 
 class Outputs:
@@ -33,9 +61,9 @@ class Outputs:
         self._stack, self._folder, self._player = stack, folder, player
         self._write = stack.enter_context(write_bag(record)) if record else None
         self._scans = csv.writer(self._open("scans.csv"))
-        self._scans.writerow(["stamp", "lidar", "points", "x", "y", "z", "latency_ms", "mode", "reason"])
+        self._scans.writerow(SCANS_HEADER.split(","))
         self._trajectories = self._open("trajectories.csv")
-        self._trajectories.write(f"number,start,{HEADER}\n")
+        self._trajectories.write(TRAJECTORIES_HEADER + "\n")
         self._latency_ms: list[float] = []
         self._path: list[np.ndarray] = []
         self._modes: Counter[str] = Counter()

@@ -15,10 +15,11 @@ from uav_seg.bags.reader import Bag
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import all_or_none, atomic_path, check_output
+from uav_seg.io.claims import claim
 from uav_seg.io.presets import AUTO, read_sensor
 from uav_seg.io.waypoints import read_waypoints
 from uav_seg.mapping.prior import PriorSettings, load_prior
-from uav_seg.replay.outputs import FILES, Outputs
+from uav_seg.replay.outputs import FILES, Outputs, check_folder, earlier_trajectory
 from uav_seg.replay.player import Player
 from uav_seg.sensing.locator import Frames
 from uav_seg.sensing.messages import on_earth
@@ -65,22 +66,25 @@ def replay(
     sources = [*inputs.bag.files, *(name for name in (prior.file, waypoints, config) if isinstance(name, (str, Path)))]
     for path in [*(Path(out, name) for name in FILES), *([record] if record else [])]:
         check_output(path, filter(None, sources))
+    check_folder(Path(out), may_have_goal=goal is not None or waypoints is not None or inputs.goals is not None)
 
     known = load_prior(prior, settings)
     if known and waypoints is not None:
         places = on_earth(known.to_odometry(read_waypoints(waypoints, known.frame)))
     player = Player(inputs, settings, models * (len(inputs.clouds) // len(models)), str(model), places, known)
     total = sum(inputs.bag.topics[topic].count for topic in inputs.clouds)
-    # The summary is staged first and appears last, so it also takes a new folder away if the replay fails.
-    with atomic_path(Path(out, "summary.json")) as staged, all_or_none():
-        with ExitStack() as streams:
-            outputs = Outputs(streams, Path(out), player, Path(record) if record else None)
-            for step in player:
-                outputs.add(step)
-                if progress:
-                    progress(player.scans, total)
-        summary = outputs.finish()
-        staged.write_text(json.dumps(summary, indent=1))
-    if summary["status"] != "ok":  # an earlier run's would pass for this one's
-        Path(out, "trajectory.csv").unlink(missing_ok=True)
+    with claim(*(Path(out, name) for name in FILES), record):
+        earlier = earlier_trajectory(Path(out))
+        # The summary is staged first and appears last, so it also takes a new folder away if the replay fails.
+        with atomic_path(Path(out, "summary.json")) as staged, all_or_none():
+            with ExitStack() as streams:
+                outputs = Outputs(streams, Path(out), player, Path(record) if record else None)
+                for step in player:
+                    outputs.add(step)
+                    if progress:
+                        progress(player.scans, total)
+            summary = outputs.finish()
+            staged.write_text(json.dumps(summary, indent=1))
+        if earlier and summary["status"] != "ok":  # it would pass for this run's
+            earlier.unlink(missing_ok=True)
     return summary

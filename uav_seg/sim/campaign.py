@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from uav_seg.errors import InputError, UavSegError
 from uav_seg.io.atomic import atomic_path, check_output
+from uav_seg.io.claims import claim
 from uav_seg.models.catalogue import SHIPPED
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.results import Result
@@ -35,12 +36,13 @@ def simulate(
     Seeds that this setup already has in the folder `out` are not flown again. `on_result` gets the ones that are.
     """
     log = ResultLog(Path(out), setup) if out else None
-    results = log.read() if log else {}
-    for result in _fly_all(setup, [seed for seed in dict.fromkeys(seeds) if seed not in results], workers):
-        results[result.seed] = result
-        if log:
-            log.append(result)
-        on_result(result)
+    with claim(log.path if log else None):
+        results = log.read() if log else {}
+        for result in _fly_all(setup, [seed for seed in dict.fromkeys(seeds) if seed not in results], workers):
+            results[result.seed] = result
+            if log:
+                log.append(result)
+            on_result(result)
     return [results[seed] for seed in seeds]
 
 
@@ -74,14 +76,13 @@ class ResultLog:
         self.path = folder / f"{Path(setup.scenario).stem}-{_digest(self.header.encode())}.jsonl"
 
     def read(self) -> dict[int, Result]:
-        """The results so far, by seed. It leaves the file ready for `append`."""
+        """The results so far, by seed."""
         if not self.path.exists():
             check_output(self.path)
             return {}
-        content = self.path.read_bytes()
-        *lines, unfinished = content.split(b"\n")
+        *lines, _ = self.path.read_bytes().split(b"\n")
         if not lines or lines[0].strip() != self.header.encode():
-            raise InputError(f"{self.path} holds the results of other settings: move it, or choose another folder")
+            raise InputError(f"{self.path} {_other_content(b''.join(lines[:1]))}: move it, or choose another folder")
         results = {}
         for number, line in enumerate(lines[1:], 2):
             try:
@@ -89,16 +90,27 @@ class ResultLog:
             except ValidationError as error:
                 raise InputError(f"{self.path}: line {number} is not a flight's result; delete it to go on") from error
             results[result.seed] = result
-        if unfinished:  # the last run was killed while it wrote
-            os.truncate(self.path, len(content) - len(unfinished))
         return results
 
     def append(self, result: Result) -> None:
         if not self.path.exists():
             with atomic_path(self.path) as new:
                 new.write_text(self.header + "\n", encoding="utf-8")
-        with self.path.open("a", encoding="utf-8") as file:
-            file.write(result.model_dump_json() + "\n")
+        with self.path.open("rb+") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read() != b"\n":  # the last run was killed while it wrote
+                file.truncate(file.seek(self.path.read_bytes().rindex(b"\n") + 1))
+            file.write(result.model_dump_json().encode() + b"\n")
+
+
+def _other_content(header: bytes) -> str:
+    try:
+        stated = json.loads(header)["version"]
+    except (ValueError, LookupError, TypeError):
+        return "is not a campaign's results"
+    if stated != FORMAT_VERSION:
+        return f"is of version {stated!r:.20}, and this release reads version {FORMAT_VERSION}"
+    return "holds the results of other settings"
 
 
 def _describe(setup: Setup) -> dict[str, Any]:

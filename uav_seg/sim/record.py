@@ -16,6 +16,7 @@ from uav_seg.sim.meshes import true_cloud
 from uav_seg.sim.results import Outcome, Result
 from uav_seg.sim.world import World
 
+TRACE_HEADER = "t,x,y,z,speed,yaw,mode,reason"
 POINTS_ACROSS = 700  # of the true world, along the longer side of a picture
 
 
@@ -37,7 +38,7 @@ class Record:
 
     def write_trace(self, path: Path) -> None:
         with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([["t", "x", "y", "z", "speed", "yaw", "mode", "reason"], *self._rows])
+            csv.writer(file).writerows([TRACE_HEADER.split(","), *self._rows])
 
     def draw(self, path: Path, result: Result) -> None:
         """The true path, in what the drone saw and labelled if that was kept, and otherwise in the true world."""

@@ -77,15 +77,19 @@ class Run:
             with safe_open(self.checkpoint, "pt") as file:
                 header = file.metadata() or {}
             version, stored = header["settings"].split(" ", 1)
+            if version != str(FORMAT_VERSION):
+                cause = f"is of version {version[:20]}, and this release reads version {FORMAT_VERSION}"
+                raise InputError(f"{self.checkpoint}: {cause}; {advice}")
             # Only its own keys count: it may be older than some of today's.
             changed = [key for key, value in json.loads(stored).items() if json.loads(self._settings).get(key) != value]
-            if version == str(FORMAT_VERSION) and not changed:
+            if not changed:
                 self._restore(load_file(self.checkpoint), json.loads(header["miou"]))
                 return
+        except InputError:
+            raise
         except (SafetensorError, OSError, KeyError, ValueError, RuntimeError) as error:
             raise InputError(f"{self.checkpoint}: is damaged; {advice}") from error
-        cause = f"a run with other settings ({', '.join(changed)})" if changed else "another version of uav-seg"
-        raise InputError(f"{self.checkpoint}: is from {cause}; {advice}")
+        raise InputError(f"{self.checkpoint}: is from a run with other settings ({', '.join(changed)}); {advice}")
 
     def _restore(self, tensors: dict[str, Tensor], miou: list[tuple[int, float]]) -> None:
         self.curves = Curves(tensors.pop("losses").tolist(), miou)

@@ -31,9 +31,9 @@ class SceneStore:
         self._folder = Path(kept) if (kept := os.environ.get(FOLDER_VARIABLE)) else scratch
 
     def clear_scratch(self) -> None:
-        """A folder of that name may have been there before, so only scenes are removed."""
+        """A folder of that name may have been there before, so only our scenes are removed."""
         if self._scratch is not None and self._scratch == self._folder:
-            for path in self._scratch.glob("*.scene"):
+            for path in self._scratch.glob("*.v[0-9]*.scene"):
                 path.unlink(missing_ok=True)
             with suppress(OSError):
                 self._scratch.rmdir()
