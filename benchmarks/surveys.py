@@ -76,8 +76,8 @@ def measure(*command):
 
 
 def agreement_with_one_tile(labelled):
+    from uav_seg.cloud.las_codes import LABEL_OF_CODE
     from uav_seg.ops.voxels import voxelise
-    from uav_seg.segmentation.las_codes import LABEL_OF_CODE
     from uav_seg.segmentation.segmenter import load_segmenter
 
     las, segmenter = laspy.read(labelled), load_segmenter(device="cpu")

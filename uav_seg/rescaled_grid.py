@@ -114,6 +114,6 @@ def _gaps(survey: Survey) -> tuple[float, float, float]:
 def _points_within(survey: Survey, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for chunk in survey.chunks():
         coordinates = chunk.part.coordinates()
-        inside = ((low <= coordinates) & (coordinates <= high)).all(axis=1)
+        inside = ((low <= coordinates) & (coordinates <= high)).all(axis=1) & ~chunk.noise
         if inside.any():
             yield coordinates[inside], chunk.codes[inside]

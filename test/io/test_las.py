@@ -28,10 +28,10 @@ def random_las(count, point_format, seed=0):
     header.vlrs.append(laspy.VLR("surveyor", 7, "a note", b"flown in May"))
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(count, header=header))
     for name in las.points.array.dtype.names:
-        # With several scanner channels, waveforms cannot be compressed.
         if not name.startswith(("wavepacket", "return_point", "x_t", "y_t", "z_t")):
             las.points.array[name] = rng.integers(0, 256, las.points.array[name].shape)
     if point_format > 5:
+        las.header.global_encoding.wkt = True
         las.evlrs = VLRList([laspy.VLR("surveyor", 8, "", b"long" * 9), laspy.VLR("LASF_Spec", 65535, "", b"waves")])
     return las
 
@@ -43,7 +43,8 @@ def reclassify(source, out, codes, crs=None):
             yield part, {"classification": codes[start : start + len(part.records)]}
             start += len(part.records)
 
-    parts.write_parts(out, source, crs, ["classification"], changes())
+    frame = read_cloud(source, crs).frame if crs else None
+    parts.write_parts(out, source, crs, ["classification"], changes(), frame)
 
 
 def patch(path, at, form, value):
@@ -86,21 +87,14 @@ def test_new_classes_are_compressed_as_the_compressor_would(tmp_path, count, cho
 
 
 @pytest.mark.parametrize("point_format", [9, 10])
-def test_waveforms_that_the_compressor_would_spoil_are_refused(tmp_path, point_format):
+def test_waveforms_of_several_scanner_channels_survive_compression(tmp_path, point_format):
     las, source, out = random_las(300, point_format), tmp_path / "in.las", tmp_path / "out.laz"
     las.wavepacket_index[:], las.wavepacket_size[:], las.wavepacket_offset = 1, 100, np.arange(300) * 100
     las.write(source)
     codes = np.array(las.classification)
     for write in (lambda: reclassify(source, out, codes), lambda: write_cloud(out, read_cloud(source))):
-        with pytest.raises(InputError, match=r"out\.laz: .* write \.las"):
-            write()
-    assert list(tmp_path.iterdir()) == [source]
-    reclassify(source, tmp_path / "out.las", codes)
-    assert laspy.read(tmp_path / "out.las").points == las.points
-    las.scanner_channel[:] = 2
-    las.write(source)
-    reclassify(source, out, codes)
-    assert laspy.read(out).points == las.points
+        write()
+        assert laspy.read(out).points == las.points
 
 
 def test_the_output_does_not_point_at_an_index_that_was_appended_to_the_input(tmp_path):

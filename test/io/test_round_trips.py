@@ -5,7 +5,7 @@ import pytest
 
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.io import tables
-from uav_seg.io.clouds import FORMATS, read_cloud, write_cloud
+from uav_seg.io.clouds import FORMATS, ONLY_READ, read_cloud, write_cloud
 
 NUMBERS = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "i8", "f2", "f4", "f8"]
 WORDS = ["", "a b", "a,b", "a;b", "a\tb", 'say "so"', "two\nlines", "Höhe", "007", "#1", "|"]
@@ -24,7 +24,7 @@ def random_cloud(rng):
     return Cloud(points.astype(rng.choice(["f4", "f8"])), fields)
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", [suffix for suffix in FORMATS if suffix not in ONLY_READ])
 def test_positions_and_numbers_survive(tmp_path, suffix):
     rng, path, is_las = np.random.default_rng(0), tmp_path / f"a{suffix}", FORMATS[suffix] == "las"
     for _ in range(15):

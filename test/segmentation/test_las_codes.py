@@ -1,7 +1,8 @@
 import numpy as np
 
 from uav_seg.cloud.classes import Label
-from uav_seg.segmentation.las_codes import LABEL_OF_CODE, codes_of, height_above
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
+from uav_seg.segmentation.las_codes import codes_of, height_above
 
 
 def test_every_label_has_its_code_and_comes_back_from_it():

@@ -13,12 +13,12 @@ from pyproj import CRS
 from uav_seg import api
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.errors import InputError
 from uav_seg.io import parts
 from uav_seg.io.clouds import read_cloud
 from uav_seg.models.compiled_lite import CompiledLite
 from uav_seg.segmentation import tile_jobs
-from uav_seg.segmentation.las_codes import LABEL_OF_CODE
 from uav_seg.segmentation.segmenter import Segmentation, Segmenter, load_segmenter
 from uav_seg.segmentation.survey import open_survey
 
@@ -53,7 +53,7 @@ def write_las(path, xyz, crs="EPSG:28992", point_format=3, scale=0.005):
         header.add_crs(CRS(crs))
     las = laspy.LasData(header)
     las.x, las.y, las.z = xyz.T
-    las.number, las.withheld, las.gps_time = np.arange(len(xyz)), np.arange(len(xyz)) % 2, xyz[:, 0] / 7
+    las.number, las.synthetic, las.gps_time = np.arange(len(xyz)), np.arange(len(xyz)) % 2, xyz[:, 0] / 7
     path.parent.mkdir(exist_ok=True)
     las.write(path)
     return path

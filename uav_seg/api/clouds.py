@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uav_seg.api.arguments import File, Progress, Source, files_among, load_cloud
+from uav_seg.api.arguments import File, Progress, Source, as_cloud, files_among
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.io.atomic import check_output
-from uav_seg.io.clouds import format_module, write_cloud
+from uav_seg.io.claims import claim
+from uav_seg.io.clouds import write_cloud, writer_module
+from uav_seg.io.ept import index_of
 from uav_seg.io.summary import summarise
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from uav_seg.segmentation.keeping import Codes
     from uav_seg.segmentation.labelled_files import Summary
+    from uav_seg.segmentation.sizes import Sizes
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,14 @@ class Labelled:
     seconds: float  # of labelling alone
     counts: dict[str, int]  # of points, by class
     fine: np.ndarray | None  # (N,) uint8 Fine, from a network that tells the kinds of wire and insulator
+    sizes: "Sizes"
 
 
 def info(source: Source, *, crs: str | None = None) -> dict[str, Any]:
     """What a cloud holds and how it is read. `min` and `max` are in its own units."""
-    return summarise(Path(source), crs) if isinstance(source, (str, Path)) else summarise(load_cloud(source, crs))
+    if isinstance(source, (str, Path)):
+        return summarise(index_of(Path(source)) or Path(source), crs)
+    return summarise(as_cloud(source, crs))
 
 
 def segment(
@@ -40,6 +47,8 @@ def segment(
     model: File = "auto",
     device: str = "auto",
     crs: str | None = None,
+    keep: "Codes" = (),
+    relabel: "Codes" = (),
     progress: Progress | None = None,
 ) -> Labelled:
     """Labels every point of a cloud that fits in memory. `out` is written as by `segment_survey`."""
@@ -48,19 +57,21 @@ def segment(
     from uav_seg.segmentation.survey import FINE_FIELD, open_survey
 
     if out is not None:
-        format_module(out)  # refuses an unknown suffix before the long work
+        writer_module(out)  # refuses an unknown suffix before the long work
         check_output(out, files_among(source, model))
-    cloud, tally, parts = load_cloud(source, crs), Tally(), []
-    with open_survey(cloud, model=model, device=device, progress=progress) as survey:
-        for chunk in survey.chunks():
-            tally.add(chunk)
-            parts.append((chunk.fields, chunk.labels, chunk.confidence))
-    fields, labels, confidence = zip(*parts, strict=True)
-    cloud = with_fields(cloud, fields)
-    if out is not None:
-        write_cloud(out, cloud)
-    fine, counts = cloud.fields[FINE_FIELD] if survey.has_fine else None, tally.summary(survey).counts
-    return Labelled(cloud, np.concatenate(labels), np.concatenate(confidence), survey.seconds, counts, fine)
+    with claim(out):
+        cloud, tally, parts = as_cloud(source, crs), Tally(), []
+        with open_survey(cloud, model=model, device=device, keep=keep, relabel=relabel, progress=progress) as survey:
+            for chunk in survey.chunks():
+                tally.add(chunk)
+                parts.append((chunk.fields, chunk.labels, chunk.confidence))
+        fields, labels, confidence = zip(*parts, strict=True)
+        cloud = with_fields(cloud, fields)
+        if out is not None:
+            write_cloud(out, cloud)
+    fine, done = cloud.fields[FINE_FIELD] if survey.has_fine else None, tally.summary(survey)
+    labelled = np.concatenate(labels), np.concatenate(confidence)
+    return Labelled(cloud, *labelled, survey.seconds, done.counts, fine, done.sizes)
 
 
 def segment_survey(
@@ -70,16 +81,30 @@ def segment_survey(
     model: File = "auto",
     device: str = "auto",
     crs: str | None = None,
+    keep: "Codes" = (),
+    relabel: "Codes" = (),
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> "Summary":
     """Labels a file, or a folder of tiles, in bounded memory. Run again after a stop, it goes on from there.
 
-    `out` gets the same points, order and fields, with LAS codes as their classification.
+    `out` gets the same points, order and fields, with LAS codes as their classification. Classes that the network
+    cannot tell stay as they are, but for the codes in `relabel`; so do the codes in `keep`.
     """
     from uav_seg.segmentation.labelled_files import plan_outputs, write_survey
     from uav_seg.segmentation.survey import open_survey
 
     outputs, work = plan_outputs(Path(source), Path(out), files_among(model))
-    with open_survey(source, work, model=model, device=device, crs=crs, executor=executor, progress=progress) as survey:
+    opening = open_survey(
+        source,
+        work,
+        model=model,
+        device=device,
+        crs=crs,
+        keep=keep,
+        relabel=relabel,
+        executor=executor,
+        progress=progress,
+    )
+    with claim(*outputs), opening as survey:
         return write_survey(survey, outputs, crs, progress)

@@ -15,14 +15,17 @@ from uav_seg.errors import InputError
 BAD_INPUT = 2
 NO_SAFE_TRAJECTORY = 3
 LOG_PERIOD_S = 5.0
-CLOUD_HELP = "A point cloud: LAS, LAZ, PCD, PLY, NumPy or x,y,z text."
+CLOUD_HELP = "A point cloud: LAS, LAZ, PCD, PLY, E57, EPT, NumPy or x,y,z text."
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 ModelOption = Annotated[str, typer.Option(metavar="NAME|FILE", help="auto, a network's name or a weights file.")]
 DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where the network runs: auto, cpu, cuda or cuda:N.")]
 CrsOption = Annotated[
     str | None,
-    typer.Option(metavar="CODE", help="Coordinate system of a file that states none, or a wrong one, as in EPSG:2994."),
+    typer.Option(
+        metavar="CODE",
+        help="What the file does not state, or states wrongly: a system such as EPSG:2994, units=ft, heights=ft, up=y.",
+    ),
 ]
 SchedulerOption = Annotated[
     str | None,

@@ -29,8 +29,9 @@ def info(
       uav-seg info flight.mcap
     """
     from uav_seg.bags.names import is_bag
+    from uav_seg.io.ept import index_of
 
-    if is_bag(file) or file.suffix.lower() in MESSAGE_SUFFIXES:
+    if (is_bag(file) and not index_of(file)) or file.suffix.lower() in MESSAGE_SUFFIXES:
         from uav_seg.bags.describe import describe_bag, describe_message
 
         result = describe_bag(file, topics or ()) if is_bag(file) else describe_message(file)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uav_seg.cloud.frame import Frame, has_position
+from uav_seg.cloud.las_codes import IS_NOISE
 from uav_seg.errors import InputError
 
-CLASSIFICATION = "classification"
+CLASSIFICATION, WITHHELD = "classification", "withheld"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +57,31 @@ class Cloud:
     @property
     def classification(self) -> np.ndarray | None:
         """(N,) uint8 LAS codes, if the file has them."""
-        codes = self.fields.get(self._classification_name)
+        codes = self.fields.get(self._name_of(CLASSIFICATION))
         return codes.astype(np.uint8) if codes is not None and _are_codes(codes) else None
+
+    @property
+    def withheld(self) -> np.ndarray:
+        """(N,) bool: which points the file marks as not to be used."""
+        flags = self.fields.get(self._name_of(WITHHELD))
+        return flags == 1 if flags is not None and flags.ndim == 1 else np.zeros(len(self), bool)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """(N,) bool: which points are withheld, or of the classes 7 and 18."""
+        codes = self.classification
+        return self.withheld if codes is None else self.withheld | IS_NOISE.take(codes)
 
     def with_classification(self, codes: ArrayLike) -> "Cloud":
         if not _are_codes(values := np.asarray(codes)):
             raise InputError("a classification is one whole number from 0 to 255 for each point")
-        return replace(self, fields={**self.fields, self._classification_name: values.astype(np.uint8, copy=False)})
+        name = self._name_of(CLASSIFICATION)
+        return replace(self, fields={**self.fields, name: values.astype(np.uint8, copy=False)})
 
-    @property
-    def _classification_name(self) -> str:
+    def _name_of(self, wanted: str) -> str:
         # CloudCompare puts "scalar_" before the names in a PLY.
-        names = [name for name in self.fields if name.lower().removeprefix("scalar_") == CLASSIFICATION]
-        return names[0] if names and CLASSIFICATION not in names else CLASSIFICATION
+        names = [name for name in self.fields if name.lower().removeprefix("scalar_") == wanted]
+        return names[0] if names and wanted not in names else wanted
 
 
 def _are_codes(values: np.ndarray) -> bool:

@@ -1,11 +1,14 @@
 """Between a file's own coordinates and the metres that all work is done in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from uav_seg.cloud.rotations import rotation_matrix
+from uav_seg.cloud.units import unit_name
 from uav_seg.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,11 +22,22 @@ EARTH_SURFACE_M = (6.34e6, 6.40e6)  # from its centre
 
 @dataclass(frozen=True)
 class Frame:
-    """Scales each axis; first projects x and y about the cloud's middle, if they do not measure true distance."""
+    """Scales each axis; first projects x and y about the cloud's middle, if they do not measure true distance.
+
+    A cloud whose z is not up is then turned about its origin, by the least turn that levels it."""
 
     metres_per_unit: tuple[float, float, float] = (1.0, 1.0, 1.0)
     crs: "CRS | None" = None
     projection: "Transformer | None" = None
+    up: tuple[float, float, float] | None = None  # a unit vector along the file's axes, if the user gave one
+
+    @cached_property
+    def levelling(self) -> np.ndarray | None:
+        """(3, 3): turns a vector along the file's axes into one whose z is up. None if the file's z is."""
+        if self.up is None or self.up == (0.0, 0.0, 1.0):
+            return None
+        x, y, z = self.up
+        return rotation_matrix((y, -x, 0, 1 + z) if x or y else (1, 0, 0, 0))
 
     @property
     def in_metres(self) -> bool:
@@ -33,27 +47,45 @@ class Frame:
     def in_degrees(self) -> bool:
         return self.crs is not None and self.crs.is_geographic
 
+    @property
+    def is_on_earth(self) -> bool:
+        """A site grid is not."""
+        return self.crs is not None and (self.crs.is_projected or self.crs.is_geographic)
+
     def to_metres(self, coordinates: ArrayLike) -> np.ndarray:
         """(..., 3) in the file's coordinates to float64 metres."""
         xyz = np.asarray(coordinates, np.float64)
-        if self.in_metres:
-            return xyz
-        xyz = xyz * self.metres_per_unit
+        if not self.in_metres:
+            xyz = xyz * self.metres_per_unit
         if self.projection is not None:
             xyz[..., 0], xyz[..., 1] = self.projection.transform(xyz[..., 0], xyz[..., 1])
-        return xyz
+        if self.levelling is None:
+            return xyz
+        with np.errstate(invalid="ignore"):  # of points with no position
+            return xyz @ self.levelling.T
 
     def from_metres(self, xyz: ArrayLike) -> np.ndarray:
         """(..., 3) metres to the file's coordinates."""
-        coordinates = np.array(xyz, np.float64)
+        coordinates = self.along_axes(xyz)
         if self.projection is not None:
             x, y = self.projection.transform(coordinates[..., 0], coordinates[..., 1], direction="INVERSE")
             coordinates[..., 0], coordinates[..., 1] = x, y
         return coordinates / self.metres_per_unit
 
+    def along_axes(self, vectors: ArrayLike) -> np.ndarray:
+        """A copy of (..., 3) vectors whose z is up, such as velocities, along the file's own axes."""
+        copy = np.array(vectors, np.float64)
+        return copy if self.levelling is None else copy @ self.levelling
+
     def box_to_metres(self, box: ArrayLike) -> np.ndarray:
-        """The (2, 3) box in metres that lies inside a box in the file's coordinates, whose edges may bend."""
+        """The (2, 3) box in metres that lies inside a box in the file's coordinates, whose edges may bend or lean."""
         low, high = np.reshape(box, (2, 3))
+        if self.levelling is not None:
+            spread, half = np.abs(self.levelling), (high - low) * self.metres_per_unit / 2
+            # Where the file's box is thin, a level one of the same shape pokes out of it, and is shrunk until it fits.
+            with np.errstate(invalid="ignore", divide="ignore"):
+                level_half = spread @ half * (half / (spread.T @ spread @ half)).min()
+            return self.to_metres((low + high) / 2) + np.outer((-1, 1), level_half if (half > 0).all() else 0 * half)
         if self.projection is None:
             return self.to_metres([low, high])
         grid = self.to_metres(np.stack(np.meshgrid(*np.linspace(low, high, 17).T, indexing="ij"), axis=-1))
@@ -61,10 +93,13 @@ class Frame:
         return np.array([[face[0].max() for face in faces], [face[-1].min() for face in faces]])
 
     def describe(self) -> str:
-        across, _, up = (_unit_name(scale) for scale in self.metres_per_unit)
+        across, _, up = (unit_name(scale) for scale in self.metres_per_unit)
         if self.projection is not None:
             return f"x, y in {'degrees' if self.in_degrees else 'map units'}, projected to true metres; z in {up}"
-        return across if across == up else f"x, y in {across}; z in {up}"
+        units = across if across == up else f"x, y in {across}; z in {up}"
+        if self.up is None or self.levelling is None:
+            return units
+        return f"{units}, levelled by {np.degrees(np.arccos(self.up[2])):.0f} degrees"
 
 
 def has_position(coordinates: np.ndarray) -> np.ndarray:
@@ -116,8 +151,3 @@ def _true_scale_projection(crs: "CRS", middle: np.ndarray) -> "Transformer | Non
         if np.abs(scales - 1).max() < MAX_SCALE_ERROR:
             return None
     return projection
-
-
-def _unit_name(metres: float) -> str:
-    names = {1.0: "metres", 0.3048: "feet", 0.3048006: "US survey feet"}
-    return names.get(round(metres, 7), f"units of {metres:g} m")

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from uuid import uuid4
 
 from uav_seg.errors import InputError
+from uav_seg.io.claims import temporary_in
 
 _group: ContextVar[ExitStack | None] = ContextVar("group", default=None)
 
@@ -55,19 +55,10 @@ def check_output(path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
 def _staged(path: str | Path) -> Iterator[Path]:
     check_output(path)
     target = _target(path)
-    temporary = target.with_name(f".{uuid4().hex[:12]}.partial{Path(path).suffix}")
-    new_folders = [folder for folder in target.parents if not folder.exists()]
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with temporary_in(target.parent, Path(path).suffix) as temporary:
         yield temporary
         with _naming(path):
             temporary.replace(target)
-    except BaseException:
-        with suppress(OSError):
-            temporary.unlink(missing_ok=True)
-            for folder in new_folders:
-                folder.rmdir()
-        raise
 
 
 def _target(path: str | Path) -> Path:

@@ -1,9 +1,9 @@
 """Point cloud files, by suffix. Each format's module has `read(path)` and `write(path, cloud)`."""
 
-import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,26 +12,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uav_seg.cloud.cloud import Cloud
-from uav_seg.cloud.frame import Frame, frame_of
+from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.given_frame import given_frame
 from uav_seg.errors import InputError
-from uav_seg.io import arrays
+from uav_seg.io import arrays, ept
 from uav_seg.io.atomic import atomic_path
 from uav_seg.io.limits import MAX_COORDINATE
-
-log = logging.getLogger(__name__)
 
 FORMATS = {
     **dict.fromkeys([".las", ".laz"], "las"),
     ".pcd": "pcd",
     ".ply": "ply",
+    ".e57": "e57",
     **dict.fromkeys([".npy", ".npz"], "arrays"),
     **dict.fromkeys([".txt", ".csv", ".tsv", ".xyz", ".pts", ".asc"], "xyz"),
 }
+ONLY_READ = {".e57": "E57", ".copc.laz": "COPC"}
 
 
 def read_cloud(path: str | Path, crs: str | None = None) -> Cloud:
     """Reads a cloud with at least one finite point. `crs` takes the place of what the file says of its coordinates."""
-    path = Path(path)
+    path = ept.index_of(Path(path)) or Path(path)
     with reading(path) as module:
         return framed(module.read(path), crs, module)
 
@@ -48,7 +49,7 @@ def reading(path: Path) -> Iterator[ModuleType]:
     """Yields the format's module, and turns whatever goes wrong into one line that names the file."""
     if not path.is_file():
         raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
-    module = format_module(path)
+    module = ept if ept.index_of(path) else _module_by_suffix(path)
     try:
         if not path.stat().st_size:
             raise InputError("is empty")
@@ -67,9 +68,7 @@ def reading(path: Path) -> Iterator[ModuleType]:
 @contextmanager
 def writing(path: str | Path) -> Iterator[tuple[ModuleType, Path]]:
     """Yields the format's module, and the temporary path that becomes `path`."""
-    if Path(path).name.lower().endswith(".copc.laz"):
-        log.warning("%s is written as plain LAZ, with no COPC index", path)
-    module = format_module(path)
+    module = writer_module(path)
     with atomic_path(path) as temporary:
         try:
             yield module, temporary
@@ -102,14 +101,23 @@ def framed(cloud: Cloud, crs: str | None, module: ModuleType) -> Cloud:
     """The checked cloud, in the frame that `crs` gives or else that its file states."""
     check_positions(cloud)
     if crs is not None:
-        return replace(cloud, frame=_given_frame(crs, cloud, module))
+        return replace(cloud, frame=given_frame(crs, cloud.coordinates, partial(_stated_frame, cloud, module)))
     cloud = replace(cloud, frame=_stated_frame(cloud, module))
     if cloud.frame.crs is None and _looks_like_degrees(cloud):
         raise InputError("x and y look like degrees, but no coordinate system is named; add --crs EPSG:4326 or yours")
     return cloud
 
 
-def format_module(path: str | Path) -> ModuleType:
+def writer_module(path: str | Path) -> ModuleType:
+    """Also refuses, before any long work, a name that promises a format which is not written."""
+    for ending, name in ONLY_READ.items():
+        if Path(path).name.lower().endswith(ending):
+            hint = f"name a plain .laz file, which `pdal translate` can turn into {name}"
+            raise InputError(f"{path}: {name} is read but not written; {hint}")
+    return _module_by_suffix(path)
+
+
+def _module_by_suffix(path: str | Path) -> ModuleType:
     suffix = Path(path).suffix.lower()
     if suffix not in FORMATS:
         raise InputError(f"{path}: not a point cloud format; the suffix must be one of {' '.join(FORMATS)}")
@@ -118,23 +126,6 @@ def format_module(path: str | Path) -> ModuleType:
 
 def _stated_frame(cloud: Cloud, module: ModuleType) -> Frame:
     return module.stated_frame(cloud) if hasattr(module, "stated_frame") else cloud.frame
-
-
-def _given_frame(code: str, cloud: Cloud, module: ModuleType) -> Frame:
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
-    try:
-        crs = CRS.from_user_input(code)
-    except CRSError as error:
-        raise InputError(f"'{code}' is not a coordinate system; give a code such as EPSG:32633") from error
-    given = stated = frame_of(crs, cloud.coordinates)
-    with suppress(InputError):  # what the file says may be why the user gave a system
-        stated = _stated_frame(cloud, module)
-    across, _, up = stated.metres_per_unit
-    if len(crs.axis_info) < 3 and not np.isclose(up, (across, given.metres_per_unit[2]), rtol=1e-4).any():
-        raise InputError(f"has {stated.describe()}, so --crs needs a height system too, as in EPSG:2991+6360")
-    return given
 
 
 def _looks_like_degrees(cloud: Cloud) -> bool:

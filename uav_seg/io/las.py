@@ -3,7 +3,6 @@
 import copy
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import laspy
@@ -13,9 +12,8 @@ from laspy import DecompressionSelection as Layers
 from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
-from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
+from uav_seg.cloud.cloud import CLASSIFICATION, WITHHELD, Cloud
 from uav_seg.cloud.frame import Frame, frame_of
-from uav_seg.errors import InputError
 from uav_seg.io.las_conversion import as_las
 from uav_seg.io.las_header import EVLR_HEAD_BYTES, chunk_table, compression, is_layered, read_header
 from uav_seg.io.las_systems import name_system, stated_system
@@ -61,20 +59,23 @@ def _read_records(path: Path, points: int, layers: Layers | None = None) -> Iter
 
 def read_brief(
     path: Path, header: laspy.LasHeader, points: int, classified: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """Records, and if `classified` their classes. Where it saves decoding, the records are only BRIEF_RECORD."""
+) -> Iterator[tuple[np.ndarray, np.ndarray | None, np.ndarray | None]]:
+    """Records, and if `classified` their classes and withheld flags. To save decoding, records may be BRIEF_RECORD."""
     layers = None
     if is_layered(header):
-        layers = Layers.base() | Layers.Z | Layers.CLASSIFICATION if classified else Layers.base() | Layers.Z
+        layers = Layers.base() | Layers.Z
+        if classified:
+            layers |= Layers.CLASSIFICATION | Layers.FLAGS
     start = np.dtype({"names": ["start"], "formats": ["V16"], "itemsize": header.point_format.size})
     for records in _read_records(path, points, layers):
         whole = laspy.PackedPointRecord(records, header.point_format)
         codes = np.array(whole[CLASSIFICATION], np.uint8) if classified else None
-        yield records.view(start)["start"].copy().view(BRIEF_RECORD) if layers else records, codes
+        withheld = np.array(whole[WITHHELD], bool) if classified else None
+        yield records.view(start)["start"].copy().view(BRIEF_RECORD) if layers else records, codes, withheld
 
 
 def rewrite(
-    path: Path, source: Path, header: laspy.LasHeader, crs: str | None, names: Sequence[str], changes: Changes
+    path: Path, source: Path, header: laspy.LasHeader, crs: CRS | None, names: Sequence[str], changes: Changes
 ) -> None:
     """Writes `source` with new values for the fields `names`. Those that it lacks become extra bytes."""
     layered, layout = is_layered(header), header.point_format.dtype()
@@ -83,7 +84,7 @@ def rewrite(
         return
     if layered:
         changes = _with_whole_records(source, changes)
-    header = _repeatable(header, CRS(crs) if crs else None)
+    header = _repeatable(header, crs)
     for name in names:
         if name not in header.point_format.dimension_names:
             header.add_extra_dim(laspy.ExtraBytesParams(name, np.uint8))
@@ -116,26 +117,18 @@ def _write(path: Path, header: laspy.LasHeader, chunks: Iterable[laspy.PackedPoi
     # Header text should be ASCII, and often is not. laspy also casts NaN when it notes the range of extra bytes.
     with np.errstate(invalid="ignore"), laspy.open(path, "w", header=header, encoding_errors="ignore") as writer:
         for points in chunks:
-            if writer.header.are_points_compressed:
-                _check_compressible(points)
             writer.write_points(points)
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
         _point_at_waveforms(writer.header, header.evlrs)
 
 
-def _check_compressible(points: laspy.PackedPointRecord) -> None:
-    """lazrs 0.8 writes wrong waveform fields after a change of scanner channel, and says nothing."""
-    if points.point_format.id in (9, 10) and np.ptp(points["scanner_channel"]) and points["wavepacket_index"].any():
-        raise InputError("the LAZ compressor would spoil the waveforms of its several scanner channels; write .las")
-
-
-def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: str | None, changes: Changes) -> None:
+def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: CRS | None, changes: Changes) -> None:
     """Copies a layered file with new classes."""
     from uav_seg.io.laz_classes import reclassified_chunks  # only this needs Numba
 
     with source.open("rb") as original, path.open("wb") as file:
-        table, header = chunk_table(original, header), _repeatable(header, CRS(crs) if crs else None)
+        table, header = chunk_table(original, header), _repeatable(header, crs)
         _forget_appended_index(header)
         header.write_to(file, encoding_errors="ignore")
         file.write(bytes(8))  # for the place of the table
@@ -179,16 +172,13 @@ def _point_at_waveforms(header: laspy.LasHeader, evlrs: VLRList | None) -> None:
 
 def _repeatable(header: laspy.LasHeader, crs: CRS | None) -> laspy.LasHeader:
     """A copy to write with, that names `crs` if given. It has no COPC index, which would point at the wrong bytes."""
-    with suppress(InputError):
-        crs = None if crs is None or crs == stated_system(header)[0] else crs
     header = copy.copy(header)
     header._vlrs = VLRList(record for record in header.vlrs if record.user_id != "copc")
     header.evlrs = header.evlrs and VLRList(record for record in header.evlrs if record.user_id != "copc")
     header = copy.deepcopy(header)
-    if crs:
-        name_system(header, crs)
     if header.version.minor == 0:
         header.version = laspy.header.Version(1, 1)  # the same layout, and the oldest that laspy writes
+    name_system(header, crs)
     return header
 
 
@@ -214,8 +204,7 @@ def _from_las(cloud: Cloud) -> laspy.LasData:
     if codes.max() > 31 and header.point_format.id in WIDE_FORMAT:
         las = laspy.convert(las, point_format_id=WIDE_FORMAT[header.point_format.id], file_version="1.4")
         las.scan_angle = np.round(cloud.fields["scan_angle_rank"] / SCAN_ANGLE_STEP_DEG)
-        if cloud.frame.crs is not None:
-            name_system(las.header, cloud.frame.crs)  # these formats take only WKT
+        name_system(las.header, cloud.frame.crs)  # these formats take only WKT
     las.classification = codes
     for name in [name for name in cloud.fields if name not in field_names(cloud.header.header)]:
         las.add_extra_dim(laspy.ExtraBytesParams(name, cloud.fields[name].dtype))

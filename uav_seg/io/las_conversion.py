@@ -8,6 +8,7 @@ import numpy as np
 
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.units import local_system
 from uav_seg.errors import InputError
 from uav_seg.io.las_systems import name_system
 
@@ -26,10 +27,10 @@ def as_las(cloud: Cloud) -> laspy.LasData:
     has_colour = {"red", "green", "blue"} <= {name.lower() for name in fields}
     header = laspy.LasHeader(version="1.4", point_format=7 if has_colour else 6)
     header.offsets, header.scales = _offsets_and_scales(coordinates, cloud.frame)
-    if cloud.frame.crs is not None:
-        name_system(header, cloud.frame.crs)
-    elif not cloud.frame.in_metres:
-        raise InputError("LAS can record a unit other than metres only in a coordinate system; give it with --crs")
+    across, along, up = cloud.frame.metres_per_unit
+    if across != along:
+        raise InputError("LAS cannot record different units for x and y; write PLY or PCD")
+    name_system(header, cloud.frame.crs or (None if cloud.frame.in_metres else local_system(across, up)))
     standard = {dimension.name: dimension for dimension in list(header.point_format.standard_dimensions)[3:]}
     columns: dict[str, np.ndarray] = {}
     for name, values in fields.items():

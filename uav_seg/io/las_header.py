@@ -13,6 +13,7 @@ from uav_seg.errors import InputError
 from uav_seg.io.limits import MAX_COORDINATE, check_points_held
 
 VLR_HEAD_BYTES, EVLR_HEAD_BYTES = 54, 60
+UNCHUNKED = b"\1\0"  # the compressor of the first LASzip, which has no chunks and no table of them
 LAYERED = b"\3\0"  # the compressor of point formats 6 to 10
 LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # by point format; each extra byte adds one
 STREAMED = (1 << 64) - 1  # as the place of the table of chunks: the file's last bytes give it
@@ -140,6 +141,8 @@ def _check_chunks(file: BinaryIO, header: laspy.LasHeader, point_bytes: int) -> 
         return
     if compression(header).item_size() != header.point_format.size:
         raise InputError(BAD_CHUNKS)
+    if compression(header).record_data().startswith(UNCHUNKED):
+        return
     if not is_layered(header) and _number_at(file, header.offset_to_point_data, 8) in (
         STREAMED,
         header.offset_to_point_data,

@@ -11,6 +11,7 @@ from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import FORMATS, framed, read_cloud, reading, write_cloud, writing
+from uav_seg.io.ept import index_of
 from uav_seg.io.records import records_of
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class Part:
     scales: Sequence[float] = (1.0, 1.0, 1.0)
     offsets: Sequence[float] = (0.0, 0.0, 0.0)
     classification: np.ndarray | None = None  # (N,) uint8
+    withheld: np.ndarray | None = None  # (N,) bool, if the classification was asked for
 
     def axis(self, axis: int, out: np.ndarray | None = None) -> np.ndarray:
         values = np.multiply(self.records["XYZ"[axis]], self.scales[axis], dtype=np.float64)
@@ -40,11 +42,16 @@ class Part:
         return coordinates
 
 
+def is_one_cloud(source: Path) -> bool:
+    """A file, or a folder that holds ept.json; any other folder is one of tiles."""
+    return not source.is_dir() or index_of(source) is not None
+
+
 def survey_files(source: str | Path, warn: bool = True) -> list[Path]:
     """The file, or a folder's tiles by name. Beside tiles of another format, text files are taken to be notes."""
     source = Path(source)
-    if not source.is_dir():
-        return [source]
+    if is_one_cloud(source):
+        return [index_of(source) or source]
     files = sorted(path for path in source.iterdir() if path.suffix.lower() in FORMATS and path.name[0] != ".")
     notes = [path for path in files if FORMATS[path.suffix.lower()] == "xyz"]
     if not files:
@@ -71,16 +78,17 @@ def read_parts(member: Member, crs: str | None, classified: bool) -> Iterator[tu
     """The file's frame, the share of it that came before, and a part, which if `classified` has its classification."""
     if isinstance(member, Cloud) or not _is_las(member):
         cloud = _whole(member, crs)
-        codes = cloud.classification if classified else None
+        flags = (cloud.classification, cloud.withheld) if classified else (None, None)
         for start in range(0, len(cloud), PART_POINTS):
             rows = slice(start, start + PART_POINTS)
             records = records_of(dict(zip("XYZ", cloud.coordinates[rows].T, strict=True)))
-            yield cloud.frame, start / len(cloud), Part(records, classification=None if codes is None else codes[rows])
+            codes, withheld = (None if values is None else values[rows] for values in flags)
+            yield cloud.frame, start / len(cloud), Part(records, classification=codes, withheld=withheld)
         return
     with reading(member) as las:
         header, frame = las.read_header(member), None
-        for number, (records, codes) in enumerate(las.read_brief(member, header, PART_POINTS, classified)):
-            part = Part(records, header.scales.tolist(), header.offsets.tolist(), codes)
+        for number, (records, codes, withheld) in enumerate(las.read_brief(member, header, PART_POINTS, classified)):
+            part = Part(records, header.scales.tolist(), header.offsets.tolist(), codes, withheld)
             if frame is None:
                 sample = replace(part, records=records[:: len(records) // FRAME_SAMPLE + 1])
                 frame = framed(Cloud(sample.coordinates(), header=header), crs, las).frame
@@ -88,14 +96,20 @@ def read_parts(member: Member, crs: str | None, classified: bool) -> Iterator[tu
 
 
 def write_parts(
-    path: Path, source: Member, crs: str | None, names: Sequence[str], parts: Iterable[tuple[Part, Mapping]]
+    path: Path,
+    source: Member,
+    crs: str | None,
+    names: Sequence[str],
+    parts: Iterable[tuple[Part, Mapping]],
+    frame: Frame | None = None,
 ) -> None:
-    """Writes `source` with new values, given part by part, for the fields `names`."""
+    """Writes `source` with new values, given part by part, for the fields `names`. `frame` is what `crs` gave."""
     if isinstance(source, Path) and _is_las(source) and _is_las(path):
         with reading(source) as las:
             header = las.read_header(source)
         with writing(path) as (las, temporary):
-            las.rewrite(temporary, source, header, crs, names, ((part.records, fields) for part, fields in parts))
+            changes = ((part.records, fields) for part, fields in parts)
+            las.rewrite(temporary, source, header, frame.crs if crs and frame else None, names, changes)
     else:
         write_cloud(path, with_fields(_whole(source, crs), [fields for _, fields in parts]))
 

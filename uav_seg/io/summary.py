@@ -24,8 +24,9 @@ def summarise(source: Path | Cloud, crs: str | None = None) -> dict[str, Any]:
             coordinates, codes = coordinates[finite], None if codes is None else codes[finite]
         points, non_finite = points + len(coordinates), non_finite + len(finite) - len(coordinates)
         if len(coordinates):
+            is_scaled = frame.projection is None and frame.levelling is None
             own_boxes.append(box := _box(coordinates))
-            metre_boxes.append(frame.to_metres(box) if frame.projection is None else _box(frame.to_metres(coordinates)))
+            metre_boxes.append(frame.to_metres(box) if is_scaled else _box(frame.to_metres(coordinates)))
         if codes is not None:
             class_counts.append(np.bincount(codes, minlength=256))
     if not points:

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from pydantic import model_validator
 from scipy.spatial.transform import Rotation
 
-from uav_seg.cloud.classes import LAS_CODES, Label
+from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config, Finite, MapSettings, Settings
 from uav_seg.errors import InputError
@@ -26,10 +27,6 @@ CHECKED_SCANS = 10
 _SPACING_M = 0.4
 _UNUSED_FIELD = MapSettings(voxel_m=8.0)  # only a survey map's boxes are taken
 _SKY_M = 1e4
-
-_LABEL_OF_CODE = np.full(256, Label.OTHER, np.uint8)
-_LABEL_OF_CODE[LAS_CODES] = list(Label)
-_LABEL_OF_CODE[[3, 4, 9, 13]] = Label.VEGETATION, Label.VEGETATION, Label.GROUND, Label.WIRE
 
 
 class PriorSettings(Settings):
@@ -54,7 +51,7 @@ class Prior:
         self._turn = Rotation.from_euler("z", yaw_deg, degrees=True).as_matrix()
         xyz = self.to_odometry(cloud.coordinates[cloud.finite])
         codes = np.zeros(len(xyz), np.uint8) if cloud.classification is None else cloud.classification[cloud.finite]
-        labels = _LABEL_OF_CODE[codes]
+        labels = LABEL_OF_CODE[codes] * (codes > 0)  # a saved map's cell of code 0 is still to be labelled
         rows = first_in_cell(xyz, _SPACING_M)
         self._points, self._wires = xyz[rows[labels[rows] != Label.WIRE]], xyz[labels == Label.WIRE]
         self._reach_m = config.drone.reach_m

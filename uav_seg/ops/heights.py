@@ -1,6 +1,7 @@
 """Heights against rasters of the lowest and highest point in each square metre."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,22 @@ from uav_seg.ops.lanes import LANES, aligned_empty, larger, load, prefetch, smal
 SURFACES = 15
 HEIGHT_NOISE_M = 0.02
 HIGHEST_M = 100.0
+MOST_SQUARES_PER_POINT = 64  # beyond it, a list of the occupied squares is quicker than a raster
 
 
 def height_features(xyz: np.ndarray, unit_m: float = 1.0) -> np.ndarray:
     """(N, LANES) float32: a spare column, and each point's `height_feature` over the SURFACES.
 
-    Time and memory follow the area that the points span, so this is for one tile.
+    Where the points fill little of the area that they span, only the occupied squares are kept. The result is the same.
     """
     index, z, shape = _squares(xyz, unit_m)
+    erode: Callable = erosion
+    if _is_scattered(shape, len(z)):
+        occupied, index = np.unique(index, return_inverse=True)
+        erode, shape = partial(sparse_erosion, *np.divmod(occupied, shape[1])), (1, len(occupied))
     low, high = _extremes(index, z, shape)
     table, out = aligned_empty(low.size, LANES), aligned_empty(len(z), LANES)
-    _interleave(tuple(raster.ravel() for raster in (low, *surfaces(low, high, erosion, np.where))), table)
+    _interleave(tuple(raster.ravel() for raster in (low, *surfaces(low, high, erode, np.where))), table)
     _write_heights(z, index, table, out)
     return out
 
@@ -54,7 +60,11 @@ def height_feature(height_m: Any) -> Any:
 
 
 def ground_under(xyz: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
-    """(N,) float32: the mean z of the ground in the nearest square that has some, or -inf. This is for one tile."""
+    """(N,) float32: the mean z of the ground in the nearest square that has some, or -inf."""
+    if not is_ground.any():
+        return np.full(len(xyz), -np.inf, np.float32)
+    if _is_scattered(tuple(np.ptp(xyz[:, axis]) + 1 for axis in (0, 1)), len(xyz)):
+        return _ground_under_scattered(xyz, is_ground)
     index, z, shape = _squares(xyz, 1.0)
     ground = _means(index, z, is_ground, shape)
     _fill_from_nearest(ground)
@@ -69,6 +79,43 @@ def erosion(raster: np.ndarray, radius: int) -> np.ndarray:
         raster = _least_of_nine(raster, step)
         reach += step
     return raster
+
+
+@njit(cache=True, nogil=True)
+def sparse_erosion(x: np.ndarray, y: np.ndarray, raster: np.ndarray, radius: int) -> np.ndarray:
+    """`erosion` of the (1, S) values of the squares at x, y, which are sorted by x and then y."""
+    values, least = raster[0], raster.copy()
+    starts = np.append(np.flatnonzero(np.append(1, np.diff(x))), len(x))
+    window, first = np.empty(len(x), np.int64), 0  # the squares in reach that may yet be the least: their values rise
+    for row in range(len(starts) - 1):
+        while x[starts[first]] < x[starts[row]] - radius:
+            first += 1
+        for other in range(first, len(starts) - 1):
+            if x[starts[other]] > x[starts[row]] + radius:
+                break
+            head, tail, j = 0, 0, starts[other]
+            for i in range(starts[row], starts[row + 1]):
+                while j < starts[other + 1] and y[j] <= y[i] + radius:
+                    while tail > head and values[window[tail - 1]] >= values[j]:
+                        tail -= 1
+                    window[tail], tail, j = j, tail + 1, j + 1
+                while head < tail and y[window[head]] < y[i] - radius:
+                    head += 1
+                if head < tail:
+                    least[0, i] = min(least[0, i], values[window[head]])
+    return least
+
+
+def _is_scattered(shape: tuple[float, ...], points: int) -> bool:
+    return shape[0] * shape[1] > MOST_SQUARES_PER_POINT * points + 2**16
+
+
+def _ground_under_scattered(xyz: np.ndarray, is_ground: np.ndarray) -> np.ndarray:
+    from scipy.spatial import KDTree  # slow to import, and most surveys do without it
+
+    squares, square_of_point = np.unique(np.floor(xyz[is_ground, :2]), axis=0, return_inverse=True)
+    means = np.bincount(square_of_point.ravel(), xyz[is_ground, 2]) / np.bincount(square_of_point.ravel())
+    return means[KDTree(squares).query(np.floor(xyz[:, :2]), p=1)[1]].astype(np.float32)
 
 
 @njit(cache=True, nogil=True)

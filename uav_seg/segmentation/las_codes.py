@@ -4,19 +4,11 @@ import numpy as np
 
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.fine_classes import Fine
+from uav_seg.cloud.las_codes import SHIELD_WIRE_CODE
 from uav_seg.ops.voxels import first_in_cell, voxelise
 
 LOW_VEGETATION_CODE = 3
 VEGETATION_STEPS_M = (0.5, 1.5)  # low, medium, high: the steps of the French national survey
-SHIELD_WIRE_CODE = 13
-GROUND_CODES = (8, 9, 11)  # besides 2: key points of the terrain, water and roads
-
-# Indexed by LAS code. Whatever has no class here is still an obstacle.
-LABEL_OF_CODE = np.full(256, Label.OTHER, np.uint8)
-LABEL_OF_CODE[LAS_CODES[1:]] = list(Label)[1:]
-LABEL_OF_CODE[[*GROUND_CODES]] = Label.GROUND
-LABEL_OF_CODE[LOW_VEGETATION_CODE : LOW_VEGETATION_CODE + 2] = Label.VEGETATION
-LABEL_OF_CODE[SHIELD_WIRE_CODE] = Label.WIRE
 
 
 def codes_of(labels: np.ndarray, fine: np.ndarray | None, plant_heights_m: np.ndarray) -> np.ndarray:

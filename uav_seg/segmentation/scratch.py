@@ -4,10 +4,10 @@ Each part of each file has arrays of its own: its `records`, its voxels sorted b
 """
 
 import json
-import shutil
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -16,9 +16,11 @@ import numpy as np
 
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
+from uav_seg.io.claims import BusyError, claim, is_job_file, temporary_in
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 did not set noise aside, and has no `codes` or `withheld` beside its voxels
 STAMP = "uav-seg-scratch.json"
+OWN_FILE = re.compile(r"\d+\.json|\d+-\d+-[a-z_]+\.npy")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,27 @@ class Stored:
 @dataclass
 class Scratch:
     folder: Path
+    job: Mapping[str, Any]  # what decides its contents
     worth_keeping: bool = False  # if the job is stopped
+
+    def stamped_version(self) -> int | None:
+        """The format of what the folder holds, if this same job left it."""
+        stamp = read_stamp(self.folder)
+        version = stamp.pop("version", None)
+        return version if stamp == json.loads(json.dumps(self.job)) and version in (1, FORMAT_VERSION) else None
+
+    def stamp(self) -> None:
+        with _writing(self.folder):
+            (self.folder / STAMP).write_text(json.dumps({"version": FORMAT_VERSION, **self.job}))
+
+    def clear(self) -> None:
+        """The stamp is voided first and stays, so that a half-removed copy is known as ours and never resumed."""
+        self.worth_keeping = False
+        with _writing(self.folder):
+            (self.folder / STAMP).write_bytes(b"")
+            for path in self.folder.iterdir():
+                if OWN_FILE.fullmatch(path.name):
+                    path.unlink()
 
     def save(self, part: Stored, **arrays: np.ndarray) -> None:
         with _writing(self.folder):
@@ -66,20 +88,50 @@ class Scratch:
 def open_scratch(folder: Path | None, job: Mapping[str, Any]) -> Iterator[Scratch]:
     """What the same job left in `folder` is kept. At the end it is removed, unless the job was stopped midway."""
     if folder is None:
-        with tempfile.TemporaryDirectory(prefix="uav-seg-") as temporary:
-            yield Scratch(Path(temporary))
+        with ExitStack() as stack:
+            with _writing(parent := Path(tempfile.gettempdir())):
+                (folder := stack.enter_context(temporary_in(parent))).mkdir(mode=0o700)
+            yield Scratch(folder, job)
         return
-    stamp, text = folder / STAMP, json.dumps({"version": FORMAT_VERSION, **job}).encode()
-    if folder.exists() and not stamp.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is in the way of the working copy; move it")
-    made = [each for each in (folder, *folder.absolute().parents) if not each.exists()]
-    scratch = Scratch(folder, stamp.exists() and stamp.read_bytes() == text)
+    was_left = (folder / STAMP).exists()
+    try:
+        with _alone_in(folder):
+            yield from _resumed_or_new(Scratch(folder, job))
+    finally:
+        if was_left:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def read_stamp(folder: Path) -> dict[str, Any]:
+    """The job whose working copy is in `folder`; empty if there is none."""
+    try:
+        return dict(json.loads((folder / STAMP).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(claim(folder / STAMP))
+        except BusyError:
+            raise BusyError(f"{folder}: another job is working there; wait, or write elsewhere") from None
+        yield
+
+
+def _resumed_or_new(scratch: Scratch) -> Iterator[Scratch]:
+    folder = scratch.folder
+    if not (folder / STAMP).exists() and not all(map(is_job_file, folder.iterdir())):
+        raise InputError(f"{folder}: is in the way of the working copy; move it")
+    scratch.worth_keeping = scratch.stamped_version() is not None
     try:
         if not scratch.worth_keeping:
-            _remove(folder)
-            with _writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                stamp.write_bytes(text)
+            scratch.clear()
+            scratch.stamp()
         yield scratch
         scratch.worth_keeping = False
     except InputError:
@@ -87,10 +139,10 @@ def open_scratch(folder: Path | None, job: Mapping[str, Any]) -> Iterator[Scratc
         raise
     finally:
         if not scratch.worth_keeping:
-            _remove(folder)
-            for each in made:
-                with suppress(OSError):
-                    each.rmdir()
+            with suppress(InputError, OSError):
+                scratch.clear()
+                if all(path.name == STAMP or is_job_file(path) for path in folder.iterdir()):
+                    (folder / STAMP).unlink()
 
 
 @contextmanager
@@ -99,12 +151,3 @@ def _writing(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:  # NumPy's has no cause
         raise InputError(f"{folder}: cannot hold the working copy: {error.strerror or 'is the disk full?'}") from error
-
-
-def _remove(folder: Path) -> None:
-    """The stamp is voided first and goes last, so that a half-removed copy is known as ours and never resumed."""
-    if (folder / STAMP).exists():
-        (folder / STAMP).write_bytes(b"")
-        for path in [*folder.glob("*-*-*.npy"), *folder.glob("[0-9]*.json")]:
-            path.unlink()
-        shutil.rmtree(folder, ignore_errors=True)

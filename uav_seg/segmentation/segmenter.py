@@ -18,7 +18,7 @@ from uav_seg.models.catalogue import weights_path
 from uav_seg.models.compiled_lite import CompiledLite, load_compiled
 from uav_seg.ops.layers import most_probable
 from uav_seg.ops.voxels import Voxels, voxelise
-from uav_seg.segmentation.tiles import Tile, cut_tiles, in_batches
+from uav_seg.segmentation.tiles import Tile, close_gaps, cut_tiles, in_batches
 
 if TYPE_CHECKING:
     from uav_seg.models.network import Network
@@ -53,6 +53,7 @@ class Segmenter:
         self.threads = threads or usable_cores()
         self.tile_voxels = tile_voxels or network.tile_voxels
         self.has_fine = network.settings.classes == "fine"
+        self.takes_scattered = isinstance(network, CompiledLite)  # on a GPU, a tile costs by its area
 
     def segment(self, xyz: np.ndarray, progress: Callable[[float], None] | None = None) -> Segmentation:
         """xyz is (N, 3), in metres, with z up. A point that is not finite gets OTHER, with no confidence.
@@ -74,7 +75,7 @@ class Segmenter:
             return np.concatenate([tile.rows for tile in tiles])[own], found[own]
 
         found, done = self._unlabelled(len(voxels) + 1), 0  # the last row is for the points with no voxel
-        batches = in_batches(cut_tiles(voxels, self.tile_voxels), lambda tile: len(tile.rows))
+        batches = in_batches(cut_tiles(voxels, self.tile_voxels, self.takes_scattered), lambda tile: len(tile.rows))
         pool = ThreadPoolExecutor(min(self.threads, MOST_THREADS))
         try:
             for rows, part in pool.map(label, batches):
@@ -93,7 +94,7 @@ class Segmenter:
             return Segmentation(*inference.label_tiles(self.network, tiles, own))
         found = self._unlabelled(len(own))
         for tile, start in zip(tiles, accumulate(map(len, tiles), initial=0), strict=False):
-            logits, order = self.network.logits(tile)
+            logits, order = self.network.logits(close_gaps(tile, 1 << len(self.network.settings.widths)))
             found[order + start] = self._decide(logits)
         return found
 

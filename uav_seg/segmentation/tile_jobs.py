@@ -79,6 +79,14 @@ def store_voxels(scratch: Scratch, part: Stored, xyz: np.ndarray, voxel_m: float
     scratch.save(part, voxel_of_point=place.take(voxel_of_point), results=results)
 
 
+def holds_voxels(scratch: Scratch, part: Stored, xyz: np.ndarray, voxel_m: float) -> bool:
+    """Whether `store_voxels` has stored these same points."""
+    voxels, voxel_of_point = voxelise(xyz, voxel_m)
+    cells, rows, placed = scratch.load(part, "cells"), scratch.load(part, "voxel_of_point"), voxel_of_point >= 0
+    is_same_set = np.array_equal(placed, rows < len(cells))
+    return is_same_set and np.array_equal(cells[rows[placed]], voxels.cells[voxel_of_point[placed]])
+
+
 def label_job(model: Model, job: Job) -> list[np.ndarray]:
     """RESULT for each voxel of each tile."""
     tiles, own = job
@@ -95,7 +103,9 @@ def label_job(model: Model, job: Job) -> list[np.ndarray]:
 class TileJobs:
     """The tiles of a working copy whose parts have all been through `store_voxels`."""
 
-    def __init__(self, scratch: Scratch, parts: Sequence[Stored], voxel_m: float, tile_voxels: int) -> None:
+    def __init__(
+        self, scratch: Scratch, parts: Sequence[Stored], voxel_m: float, tile_voxels: int, scattered: bool
+    ) -> None:
         self.scratch, self.voxel_m = scratch, voxel_m
         self.parts, corners, tally = [], [], [np.empty((4, 0), np.int64)]
         for part in parts:
@@ -107,7 +117,7 @@ class TileJobs:
                 tally = [add_squares(tally)]
         self.corners = np.reshape(corners, (-1, 2, 2))
         # The largest go first, so that the cores run out of work together.
-        boxes = sorted(cut_boxes(add_squares(tally), tile_voxels), key=lambda box: -box.voxels)
+        boxes = sorted(cut_boxes(add_squares(tally), tile_voxels, scattered), key=lambda box: -box.voxels)
         self.batches = list(in_batches(boxes, lambda box: box.voxels))
 
     def run(self, model: Model, executor: Executor, ahead: int, progress: Callable[[int, int], None]) -> None:

@@ -4,7 +4,7 @@ Land is counted in squares, and a tile is a box of squares. Tiles can so be cut 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ LONGEST_SIDE_M = 2048.0
 MOST_AREA_PER_VOXEL_M2 = 16.0  # the height rasters cost by area, so tiles that are mostly empty are cut too
 LEAST_BATCH_VOXELS = 10_000  # smaller tiles share a pass through the network
 MOST_BATCH_TILES = 256
+WIDEST_GAP_M = 80.0  # no feature of a voxel reaches so far
+LONGEST_CLOSED_SIDE_M = 60_000.0  # within it, a pyramid's moments keep their precision
 
 Batched = TypeVar("Batched")
 
@@ -64,8 +66,9 @@ def tile_of(box: Box, squares: np.ndarray) -> Tile:
     return Tile(rows, np.repeat(_within(seen, box.low, box.high), counts))
 
 
-def cut_boxes(squares: np.ndarray, most_voxels: int) -> Iterator[Box]:
-    """Every occupied square lies in one box."""
+def cut_boxes(squares: np.ndarray, most_voxels: int, scattered: bool = False) -> Iterator[Box]:
+    """Every occupied square lies in one box. With `scattered`, a box of few voxels may span any distance: cutting it
+    down to land that is full would make a tile of each point. It must go through `close_gaps`."""
     # A small survey is cut finer: it gives several cores work, and touching fresh memory costs it more than overlap.
     most_voxels = int(np.clip(squares[2].sum() / 3, min(most_voxels, MOST_VOXELS), most_voxels))
     pending = [(squares[:3], squares[:3])] if squares.size else []
@@ -76,7 +79,11 @@ def cut_boxes(squares: np.ndarray, most_voxels: int) -> Iterator[Box]:
         sides_m, voxels = (high - low + 1) * SQUARE_M, int(near[2].sum())
         empty = sides_m.prod() > max(MOST_AREA_PER_VOXEL_M2 * voxels, (4 * SMALLEST_SIDE_M) ** 2)
         axis = sides_m.argmax()
-        if empty or sides_m[axis] > LONGEST_SIDE_M:
+        too_wide = empty or sides_m[axis] > LONGEST_SIDE_M
+        if too_wide and scattered and voxels <= LEAST_BATCH_VOXELS:
+            steps_m = np.diff(np.sort(near[:2]) * SQUARE_M)
+            too_wide = steps_m.clip(max=WIDEST_GAP_M).sum(axis=1).max() > LONGEST_CLOSED_SIDE_M
+        if too_wide:
             cut = (low[axis] + high[axis]) // 2
         elif voxels > most_voxels and sides_m[axis] > SMALLEST_SIDE_M:
             before = np.cumsum(np.bincount(own[axis] - low[axis], own[2]))
@@ -87,12 +94,24 @@ def cut_boxes(squares: np.ndarray, most_voxels: int) -> Iterator[Box]:
         pending += [(own[:, own[axis] > cut], near), (own[:, own[axis] <= cut], near)]
 
 
-def cut_tiles(voxels: Voxels, most_voxels: int = MOST_VOXELS) -> Iterator[Tile]:
+def cut_tiles(voxels: Voxels, most_voxels: int = MOST_VOXELS, scattered: bool = False) -> Iterator[Tile]:
     """Every voxel is owned by one tile, which also holds all voxels within OVERLAP_M of it in x and y."""
     squares, order = sort_by_square(voxels)
-    for box in cut_boxes(squares, most_voxels):
+    for box in cut_boxes(squares, most_voxels, scattered):
         tile = tile_of(box, squares)
         yield Tile(order[tile.rows], tile.own)
+
+
+def close_gaps(voxels: Voxels, step: int) -> Voxels:
+    """The voxels with wide empty strips between them narrowed, each by a whole number of `step` cells."""
+    gap, cells = round(WIDEST_GAP_M / voxels.size_m), voxels.cells
+    for axis in (0, 1):
+        if np.ptp(cells[:, axis]) * voxels.size_m > LONGEST_SIDE_M + 2 * OVERLAP_M:
+            places, place_of_voxel = np.unique(cells[:, axis], return_inverse=True)
+            spare = (np.diff(places, prepend=places[0]) - gap).clip(min=0) // step * step
+            cells = cells.copy()
+            cells[:, axis] -= np.cumsum(spare)[place_of_voxel]
+    return replace(voxels, cells=cells)
 
 
 def in_batches(tiles: Iterable[Batched], voxels_in: Callable[[Batched], int]) -> Iterator[list[Batched]]:

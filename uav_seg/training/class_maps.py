@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from uav_seg.cloud.las_codes import BRIDGE_CODE, CODES_OF_LABEL, NOISE_CODES
 from uav_seg.cloud.schemes import TARGET_OF_NAME
 from uav_seg.config import Settings
 from uav_seg.errors import InputError
@@ -13,6 +14,8 @@ from uav_seg.io.settings import read_settings
 from uav_seg.training.scenes import INSULATOR, TOWER, WIRE
 
 SHIPPED_MAPS = {path.stem: path for path in sorted((Path(__file__).parent / "class_maps").glob("*.yaml"))}
+STANDARD_MAP = "las"
+MAP_NAMES = sorted([*SHIPPED_MAPS, STANDARD_MAP])
 
 
 def listed(value: Any) -> Any:
@@ -55,7 +58,11 @@ class ClassMap(Settings):
 
 def read_class_map(name: str | Path) -> ClassMap:
     """A shipped map's name, or a file."""
+    if str(name).lower() == STANDARD_MAP:
+        classes = {code: (label.name.lower(),) for label, codes in CODES_OF_LABEL.items() for code in codes}
+        uncounted = dict.fromkeys((0, BRIDGE_CODE, *NOISE_CODES), ())  # any class may be right for these
+        return ClassMap(classes={**classes, **uncounted}, unlisted="ignore")
     path = SHIPPED_MAPS.get(str(name).lower(), Path(name))
     if not path.is_file():
-        raise InputError(f"class map {str(name)!r} is neither a file nor one of: {', '.join(SHIPPED_MAPS)}")
+        raise InputError(f"class map {str(name)!r} is neither a file nor one of: {', '.join(MAP_NAMES)}")
     return read_settings(path, ClassMap)

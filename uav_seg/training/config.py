@@ -14,7 +14,7 @@ from uav_seg.errors import InputError
 from uav_seg.io.settings import read_settings, validate_settings
 from uav_seg.models.catalogue import MODELS, NetworkSettings
 from uav_seg.models.network import network_type
-from uav_seg.training.class_maps import SHIPPED_MAPS, Classes, ClassMap, ClassName, listed, read_class_map
+from uav_seg.training.class_maps import MAP_NAMES, Classes, ClassMap, ClassName, listed, read_class_map
 from uav_seg.training.labelled_files import is_cloud, list_clouds
 
 SceneKind = Literal["pasted", "towers", "aerial", "flights", "streets"]
@@ -139,7 +139,7 @@ def read_config(path: str | Path, _heirs: tuple[Path, ...] = ()) -> TrainConfig:
         "teacher": located(config.teacher, ("auto", *MODELS)),
         "validation": patterns(config.validation),
         "surveys": tuple(
-            each.model_copy(update={"files": patterns(each.files), "class_map": located(each.class_map, SHIPPED_MAPS)})
+            each.model_copy(update={"files": patterns(each.files), "class_map": located(each.class_map, MAP_NAMES)})
             for each in config.surveys
         ),
     }

@@ -9,6 +9,7 @@ import numpy as np
 
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.errors import InputError
 from uav_seg.inspection import mission_files
 from uav_seg.io import trajectories
@@ -16,7 +17,6 @@ from uav_seg.io.clouds import FORMATS, read_cloud
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.tables import read_table
 from uav_seg.picture import THIN, bulk, point_colours
-from uav_seg.segmentation.las_codes import LABEL_OF_CODE
 
 MOST_POINTS = 4_000_000
 HEADER_CHARACTERS = 500
@@ -83,7 +83,7 @@ def _files(source: Path) -> list[Path]:
         raise InputError(f"{source}: has no waypoints.csv; `route` writes one a mission if its autopilots include live")
     if not lines:
         return survey_files(source)
-    return lines + [path for path in survey_files(source, warn=False) if FORMATS[path.suffix.lower()] != "xyz"]
+    return lines + [path for path in survey_files(source, warn=False) if FORMATS.get(path.suffix.lower()) != "xyz"]
 
 
 def _kind(path: Path) -> str | None:
