@@ -62,7 +62,8 @@ setup(
     ],
     install_requires=[
         "jinja2>=3.0",
-        "laspy[lazrs]>=2.6.1",
+        "laspy>=2.6.1",
+        "lazrs>=0.9",  # laspy's own extra stops at 0.8, which cannot read LAZ items of version 4
         "matplotlib>=3.6",
         "mcap>=1.2",
         "numba>=0.59",

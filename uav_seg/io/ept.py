@@ -111,7 +111,8 @@ def _read_records(path: Path, schema: list[dict[str, Any]]) -> Cloud:
     with zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as file:
         stored = file.read()
     layout = np.dtype([(each["name"], f"<{KINDS.get(each['type'], 'V')}{each['size']}") for each in schema])
-    points, columns = np.frombuffer(stored, layout, len(stored) // layout.itemsize), {}
+    points = np.frombuffer(stored, layout, len(stored) // layout.itemsize)
+    columns: dict[str, np.ndarray] = {}
     for each in schema:
         values, name = points[each["name"]], re.sub("(?<=[a-z])(?=[A-Z])", "_", each["name"]).lower()
         if "scale" in each or "offset" in each:
