@@ -27,7 +27,7 @@ TEXTS = {
     "ascii.pcd": "VERSION 0.7\nFIELDS x y z rgb n\nSIZE 4 4 4 4 2\nTYPE F F F U I\nCOUNT 1 1 1 1 2\nWIDTH 2\nHEIGHT 1\n"
     "POINTS 2\nDATA ascii\n1 2 3 255 1 2\n4 5 6.5 0 3 4\n",
     "typed.csv": 'Site 4\n\nid;X (m);Y (m);Z;note\nm;m;m;m;-\n007;1,5;2.000,25;3;"a; b"\n008;4;5;6,5;\n',
-    "counted.pts": "2\n1.5 2 3 7\n4 5 6.5 8\n",
+    "counted.pts": "2\n1 2 3 7\n4 5 6.5 8\n",
     "queries.txt": "sx,sy,sz,gx,gy,gz\n1.5,2,3,4,5,6\n7,8,9,10,11,12\n",
     "settings.yaml": "version: 1\nmargins:\n  wire_m: 7.5\nmap: {window_m: [96, 96, 48]}\nplanner:\n  seed: 3\n",
 }

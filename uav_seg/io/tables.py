@@ -39,22 +39,22 @@ class Table:
     others: dict[str, np.ndarray]  # the remaining columns: int64, float64 or text
 
 
-def read_table(path: str | Path, wanted: Wanted) -> Table:
+def read_table(path: str | Path, wanted: Wanted, may_be_numbered: bool = True) -> Table:
     """Finds the wanted columns by name or, with no header, takes the first that hold numbers."""
     lines = read_text(path).rstrip().split("\n")
     try:
-        return _parse(lines, wanted)
+        return _parse(lines, wanted, may_be_numbered)
     except csv.Error as error:
         raise InputError(f"{path}: has a quote that is not closed, or an overlong cell ({error})") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _parse(lines: list[str], wanted: Wanted) -> Table:
+def _parse(lines: list[str], wanted: Wanted, may_be_numbered: bool) -> Table:
     layout = find_layout(lines, wanted)
     columns, numbers = _plain_columns(lines, layout) or _any_columns(lines, layout, list(wanted))
     values = np.column_stack([columns.pop(index) for index in layout.chosen])
-    if not layout.header and layout.has_spare_numbers and _may_number_rows(values):
+    if may_be_numbered and not layout.header and layout.has_spare_numbers and _may_number_rows(values):
         raise InputError(f"its first column may be a row number or {next(iter(wanted))}; add a header line")
     if _ends_in_sums(values, labelled=any(column.dtype == object for column in columns.values())):
         raise InputError(f"line {numbers[-1]}: is the total of the rows above it, not a position; delete it")

@@ -28,11 +28,12 @@ class Header:
 
 
 def read(path: Path) -> Cloud:
-    table = read_table(path, AXES)
-    if path.suffix.lower() == ".pts":
-        with path.open("rb") as file:
-            if (count := file.readline(20).strip()).isdigit():  # Leica's format starts with the number of points
-                check_points_held(int(count), min(len(table.values), int(count)))
+    with path.open("rb") as file:
+        count = file.readline(20).strip()
+    is_leicas = path.suffix.lower() == ".pts" and count.isdigit()  # the number of points, then rows that start with x
+    table = read_table(path, AXES, may_be_numbered=not is_leicas)
+    if is_leicas:
+        check_points_held(int(count), min(len(table.values), int(count)))
     header = Header(table.names[0] in LONGITUDE, set() if any(table.units_m) else table.title_units)
     return Cloud(table.values, table.others, _frame(table), header=header)
 
