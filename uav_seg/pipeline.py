@@ -29,6 +29,7 @@ class Pipeline:
 
     def step(self, scan: Scan, state: State, now: float) -> Update:
         """Maps a scan and plans from the drone's measured state at `now`. It needs geometry only."""
+        state, now = state.in_doubles(), float(now)
         if self._continuity.mend(self.map, state, now, self.navigator.committed):
             self.navigator.relocate(keep_waypoints=not self._continuity.is_new_frame)
         self.map.add_scan(scan)

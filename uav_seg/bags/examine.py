@@ -34,7 +34,7 @@ def examine_bag(
     seen = Observations(clouds, inputs.odometry, inputs.frames, live=False)
     seen.types = {name: standard_type(kind) for name, kind in types.items()}
     seen.published = set(types)
-    _listen(inputs, seen, seconds)
+    _listen(inputs, seen, float(seconds))
     damage = [
         Finding(WARNING, "bag", note, "stop the recorder before the power, and copy it whole") for note in bag.notes
     ]

@@ -46,7 +46,7 @@ class PoseBuffer:
     def add(self, stamp: float, position: ArrayLike, quaternion: ArrayLike) -> None:
         """Store a pose, its quaternion as x y z w. A stamp over a second late means that the clock was set back."""
         pose = np.concatenate([np.asarray(position, float), np.asarray(quaternion, float)])
-        norm = math.hypot(*pose[3:])
+        stamp, norm = float(stamp), math.hypot(*pose[3:])
         if not (math.isfinite(stamp) and np.isfinite(pose).all() and abs(norm - 1) < 0.1):
             raise InputError(f"the pose at {stamp:.3f} s is not a finite position with a unit quaternion")
         pose[3:] /= norm

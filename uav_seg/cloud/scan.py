@@ -22,8 +22,12 @@ class Scan:
     origin: np.ndarray  # (3,) float64, the sensor's position at `stamp`
     rotation: np.ndarray  # (3, 3) float64, sensor axes to world axes at `stamp`
     lidar: int = 0  # which of the drone's LiDARs, counted from 0
-    # (M, 3) returns from the drone itself, in the sensor's frame. Nothing was seen in their directions.
+    # (M, 3) returns from the drone itself or from dust, in the sensor's frame. Nothing was seen beyond them.
     blocked: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stamp", float(self.stamp))
+        object.__setattr__(self, "origin", np.asarray(self.origin, np.float64))
 
 
 def assemble_scan(
@@ -35,7 +39,7 @@ def assemble_scan(
     end), and `mount` is the 4 x 4 pose of the sensor on the body. Points that are not finite or exactly zero are
     dropped, and those within `self_radius_m` of the body's centre are set apart as `blocked`.
     """
-    xyz = np.ascontiguousarray(xyz, np.float32)
+    xyz, stamp = np.ascontiguousarray(xyz, np.float32), float(stamp)
     times = np.zeros(len(xyz), np.float32) if times is None else np.ascontiguousarray(times, np.float32)
     if xyz.shape != (len(times), 3):
         raise InputError(f"a scan needs (N, 3) points and N times, not {xyz.shape} and {len(times)}")

@@ -46,7 +46,7 @@ class ContinuityWatch:
         # A jump spoils a velocity that is estimated from positions, so only the earlier velocity is trusted.
         turn = _wrapped(state.yaw - before.yaw)
         jump = Jump(before.position + before.velocity * elapsed, state.position, turn)
-        causes = [f"time went back by {then - now:.2f} s"] * (now < then)
+        causes = [f"time went back by {then - now:.2f} s"] if now < then else []
         strayed = _off_course(before, state, jump, committed) if elapsed > SILENCE_S else None
         if strayed:
             causes.append(f"odometry jumped {strayed} in {elapsed:.1f} s of silence: the map was reset")

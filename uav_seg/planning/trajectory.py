@@ -16,6 +16,11 @@ class State:
     acceleration: np.ndarray  # (3,)
     yaw: float  # radians, anticlockwise from x
 
+    def in_doubles(self) -> "State":
+        """A caller's numbers may be of any real type, for each of which the kernels would be compiled again."""
+        position, velocity, acceleration = np.array([self.position, self.velocity, self.acceleration], np.float64)
+        return State(position, velocity, acceleration, float(self.yaw))
+
 
 @dataclass(frozen=True)
 class Trajectory:
@@ -42,7 +47,7 @@ class Trajectory:
 
     def sample(self, time: float) -> State:
         """The setpoint at a time on the clock of `start_time`. Past either end it holds that end."""
-        elapsed = min(max(time - self.start_time, 0.0), self.duration_s)
+        elapsed = min(max(float(time) - self.start_time, 0.0), self.duration_s)
         row = int(elapsed / STEP_S)
         following = min(row + 1, len(self.yaw) - 1)
         t = elapsed - row * STEP_S

@@ -60,7 +60,7 @@ def replay(
     places = None if goal is None else on_earth(np.array([goal], float))
     models = [read_sensor(name) for name in sensors or [AUTO]]
 
-    inputs = choose_inputs(Bag(bag), topics, odometry, mount, frames, time_offset_s)
+    inputs = choose_inputs(Bag(bag), topics, odometry, mount, frames, float(time_offset_s))
     if len(models) not in (1, len(inputs.clouds)):
         raise InputError(f"{len(models)} sensors were named for {len(inputs.clouds)} cloud topics; name one for each")
     sources = [*inputs.bag.files, *(name for name in (prior.file, waypoints, config) if isinstance(name, (str, Path)))]

@@ -35,7 +35,7 @@ def simulate(
 
     Seeds that this setup already has in the folder `out` are not flown again. `on_result` gets the ones that are.
     """
-    log = ResultLog(Path(out), setup) if out else None
+    log, seeds = ResultLog(Path(out), setup) if out else None, [int(seed) for seed in seeds]
     with claim(log.path if log else None):
         results = log.read() if log else {}
         for result in _fly_all(setup, [seed for seed in dict.fromkeys(seeds) if seed not in results], workers):
