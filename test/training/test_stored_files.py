@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from uav_seg.errors import InputError
+from uav_seg.io.claims import claim
 from uav_seg.models.weights_file import load_weights
 from uav_seg.training.config import read_config
 from uav_seg.training.fine_tuning import fine_tuning_config
@@ -48,6 +49,11 @@ def test_a_run_goes_on_from_its_config_and_checkpoint(tmp_path):
     steps = []
     train(shutil.copytree(STORED, tmp_path / "run") / "run.yaml", progress=lambda done, *_: steps.append(done))
     assert steps == [3, 4]
+
+
+def test_a_second_run_on_the_same_weights_is_refused(tmp_path):
+    with claim(tmp_path / "a.safetensors"), pytest.raises(InputError, match="another job"):
+        train(STORED / "run.yaml", tmp_path / "a.safetensors")
 
 
 def test_fine_tuning_on_a_folder_has_the_settings_that_its_checkpoints_hold(tmp_path):

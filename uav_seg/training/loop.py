@@ -11,6 +11,7 @@ import torch
 
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import check_output
+from uav_seg.io.claims import claim
 from uav_seg.models.catalogue import weights_path
 from uav_seg.models.network import network_type
 from uav_seg.models.weights_file import load_weights, save_weights
@@ -71,7 +72,7 @@ def train(
     config.check(source)
     weights = _output(config, source, output)
     checkpoint, store = weights.with_suffix(".checkpoint"), SceneStore(weights.with_suffix(".scenes"))
-    with this_process(device) as process:
+    with this_process(device) as process, claim(None if process.rank else weights):
         try:
             validation = Validation(config)
             run = Run(_recipe(config, process.device), process, checkpoint)
