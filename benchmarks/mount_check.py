@@ -30,13 +30,15 @@ ERRORS = {  # roll, pitch and yaw
 }
 
 
-def wander(world: World, sensor: str, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray, Rotation]]:
+def wander(
+    world: World, sensor: str, seed: int, roll: float = 0.0
+) -> Iterator[tuple[np.ndarray, np.ndarray, Rotation]]:
     """Each sweep's returns, with the position and the attitude that the odometry gives."""
     rng, lidar, pose = np.random.default_rng(seed), Lidar(sensor, seed), np.eye(4)
     position, (x, y, _) = world.start + np.array([0, 0, 0.3]), world.goal - world.start
     heading = np.arctan2(y, x)
     for step in range(STEPS + 1):
-        attitude = Rotation.from_euler("xyz", [*rng.normal(0, 0.07, 2), heading])
+        attitude = Rotation.from_euler("xyz", [*rng.normal((roll, 0), 0.07), heading])
         pose[:3, :3], pose[:3, 3] = attitude.as_matrix(), position
         xyz = lidar.sweep(world, float(step), np.array([pose, pose])).xyz
         doubt = Rotation.from_rotvec(rng.normal(0, 0.3, 3), degrees=True)

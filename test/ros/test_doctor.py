@@ -17,6 +17,8 @@ from wall_bench import LEVEL, START, Listener
 from uav_seg.errors import InputError
 from uav_seg.ros.doctor import listen
 from uav_seg.ros.messages import build
+from uav_seg.ros.node import spinning
+from uav_seg.ros.pose_node import PoseNode
 from uav_seg.sensing.diagnosis import ERROR, diagnose
 from uav_seg.sensing.observations import Observations
 
@@ -43,6 +45,31 @@ def test_the_doctor_hears_a_best_effort_driver_and_finds_its_faults():
     assert "/livox/lidar" in seen.best_effort
     assert "/Odometry" in seen.published - seen.best_effort
     assert {"clock", "transform"} <= {finding.check for finding in diagnose(seen) if finding.level == ERROR}
+
+
+def test_the_doctor_and_the_nodes_take_px4s_own_odometry():
+    topic, kind = "/fmu/out/vehicle_odometry", pytest.importorskip("px4_msgs.msg").VehicleOdometry
+    seen, node = (
+        Observations(["/points"], topic),
+        PoseNode("poses", cli_args=["--ros-args", "-r", f"odometry:={topic}"]),
+    )
+    node.status = lambda: (b"\0", "", {})
+    with contextlib.closing(Listener()) as drone, ThreadPoolExecutor(1) as doctor, spinning(node):
+        drone.node.create_publisher(PointCloud2, "/points", 1)
+        poses = drone.node.create_publisher(kind, topic, qos_profile_sensor_data)
+
+        def publish_while_it_listens():
+            listening = doctor.submit(listen, seen, 0.5)
+            while not listening.done():
+                pose = {"position": np.float32([1, 2, -3]), "q": np.float32([1, 0, 0, 0])}
+                poses.publish(kind(timestamp_sample=time.time_ns() // 1000, pose_frame=1, **pose))
+                drone.spin(listening.done, 0.05)
+            listening.result()
+
+        drone.until(lambda: seen.poses and node.locator.poses, publish_while_it_listens)
+    for locator in (seen.locator, node.locator):
+        state = locator.state(locator.poses.newest)
+        assert [*state.position, state.yaw] == pytest.approx([2, 1, 3, np.pi / 2])
 
 
 def test_a_name_that_no_topic_can_have_is_refused():

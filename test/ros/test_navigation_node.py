@@ -16,6 +16,7 @@ from uav_seg.planning.navigator import Mode, Update
 from uav_seg.planning.trajectory import Trajectory
 from uav_seg.ros.messages import build
 from uav_seg.ros.navigation_node import NavigationNode
+from uav_seg.ros.node import ERROR
 from uav_seg.sensing.waiting import WAITING_CLOUDS
 
 HERE, LEVEL, STILL = np.array([1.0, 2.0, 7.0]), np.array([0.0, 0.0, 0.0, 1.0]), np.zeros((2, 3))
@@ -205,6 +206,19 @@ def test_a_wrong_mounting_holds_the_drone_and_its_map_is_never_flown_by(node):
     node._mounts[0].add = lambda _: setattr(node._mounts[0], "is_wrong", False)
     scan(node, 100.1)
     node._pipeline.reset_map.assert_called_once()
+
+
+@pytest.mark.parametrize(("frame", "ground_z", "cause"), [("odom", 12, "ground overhead"), ("odom_ned", 0, "NED")])
+def test_nothing_is_flown_upside_down_from_the_first_scan_on(node, frame, ground_z, cause):
+    node._pipeline.navigator.step = lambda state, now, hold: Update(None, None, Mode.BLOCKED, hold)
+    node.get_clock().set_ros_time_override(Time(seconds=100))
+    ground = np.mgrid[-20:20:0.5, -20:20:0.5, ground_z : ground_z + 1].reshape(3, -1)
+    goal(node, frame, (9, 9, 9))
+    node._on_odometry(build.odometry(build.header(100, frame), "base_link", HERE, LEVEL))
+    node._on_cloud(build.cloud(np.rec.fromarrays(ground, names="x,y,z"), build.header(100, frame)))
+    node._work_once()
+    assert missions(node) == [] and not node._pipeline.step.called
+    assert node.status()[0] == ERROR and cause in node.status()[1]
 
 
 def test_the_map_is_not_handled_while_a_trajectory_is_flown(node):

@@ -11,15 +11,13 @@ from uav_seg.autopilot.follower import Order, Phase
 from uav_seg.errors import InputError
 from uav_seg.planning.trajectory import State
 from uav_seg.sensing.messages import quaternion, vector
+from uav_seg.sensing.px4 import PX4_WORLD_FRAMES, SWAP_ENU_NED, SWAP_FLU_FRD
 
 # MAVROS takes ENU values under this frame's name, and turns them to NED itself.
 FRAME_LOCAL_NED = 1
 # No field is ignored. ArduPilot's usual mask for position, velocity and acceleration, 3072, would drop the yaw.
 USE_EVERY_FIELD = 0
 PX4_MODES = ("MANUAL", "STABILIZED", "ALTCTL", "POSCTL", "OFFBOARD", "AUTO.")  # no ArduCopter mode starts like these
-PX4_WORLD_FRAMES = (1, 2)  # NED, and FRD with a fixed heading; the same numbers for pose and for velocity
-SWAP_ENU_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])  # either way
-SWAP_FLU_FRD = np.diag([1.0, -1.0, -1.0])
 
 
 def mavros_is_handed_over(state: Any) -> bool:

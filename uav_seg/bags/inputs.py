@@ -26,7 +26,7 @@ from uav_seg.sensing.messages import (
     frame_name,
     is_static,
 )
-from uav_seg.sensing.topics import cloud_topics, odometry_topics, why_no_clouds
+from uav_seg.sensing.topics import cloud_topics, odometry_topics, px4_odometry_topics, why_no_clouds
 
 STILL = "/still_odometry"  # the topic of the pose that stands in for a bag's own
 _PREVIEW_MESSAGES = 500
@@ -98,13 +98,12 @@ def choose_inputs(
 def find_inputs(bag: Bag, clouds: list[str], odometry: str | None, frames: Frames | None) -> tuple[Inputs, FrameTree]:
     """The source of poses and their frames, with no stand-ins; and the transforms at the bag's start."""
     types = {name: standard_type(topic.type) for name, topic in bag.topics.items()}
-    candidates = odometry_topics(types)
+    recorded = {name: topic.type for name, topic in bag.topics.items()}
+    candidates = odometry_topics(recorded)
     if odometry is not None:
         odometry = _named(bag, odometry, [name for name in types if types[name] in (ODOMETRY, POSE)], "pose")
-    elif frames is None and len(candidates) > 1:
-        raise _doubt(bag, "odometry", "--odometry (odometry:= at launch)", candidates)
-    elif frames is None and candidates:
-        odometry = candidates[0]
+    elif frames is None:
+        odometry = _only_odometry(bag, candidates)
     goals = next((name for name in types if types[name] == POSE and name.endswith("goal_pose")), None)
     transforms = [name for name in types if types[name] == TRANSFORMS]
     inputs = Inputs(
@@ -119,6 +118,9 @@ def find_inputs(bag: Bag, clouds: list[str], odometry: str | None, frames: Frame
         if number > 0 == number % _PREVIEW_MESSAGES and (odometry or locator.poses or locator.tree.moving_links()):
             break
     world, body = locator.odometry_frame, locator.body_frame
+    if not (odometry or frames or any(parent in WORLD_FRAMES for parent, _ in locator.tree.moving_links())):
+        # The autopilot's own estimate is the last choice: it is not made from the scans, so it fits them least well.
+        odometry = inputs.odometry = _only_odometry(bag, px4_odometry_topics(recorded))
     if odometry:
         pose = first_of(bag, odometry, lambda message: message)
         world, body = frame_name(pose.header.frame_id) or world, frame_name(getattr(pose, "child_frame_id", "")) or body
@@ -168,6 +170,12 @@ def _named(bag: Bag, wanted: str, candidates: list[str], kind: str) -> str:
         if name.lstrip("/") == wanted.lstrip("/"):
             return name
     raise InputError(f"{bag.path}: has no {kind} topic {wanted}; it has {_listed(bag, candidates) or 'none'}")
+
+
+def _only_odometry(bag: Bag, candidates: list[str]) -> str | None:
+    if len(candidates) > 1:
+        raise _doubt(bag, "odometry", "--odometry (odometry:= at launch)", candidates)
+    return next(iter(candidates), None)
 
 
 def _doubt(bag: Bag, kind: str, option: str, candidates: list[str]) -> InputError:

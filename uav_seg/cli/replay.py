@@ -11,7 +11,7 @@ from uav_seg.cli.info import TopicOption
 BAG_HELP = "A ROS 1 .bag, a ROS 2 .mcap or .db3, or a folder of them."
 
 OdometryOption = Annotated[
-    str | None, typer.Option(metavar="T", help="The topic of Odometry or PoseStamped, where there is doubt.")
+    str | None, typer.Option(metavar="T", help="The topic of Odometry, PoseStamped or PX4's odometry, if in doubt.")
 ]
 FramesOption = Annotated[
     tuple[str, str] | None, typer.Option(metavar="WORLD BODY", help="The frames of the pose on /tf, if there is doubt.")

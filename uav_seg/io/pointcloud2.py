@@ -17,6 +17,9 @@ MAX_POINTS = 1 << 22  # eight times the densest LiDAR's sweep
 MAX_POINT_BYTES = 1 << 16
 MAX_SWEEP_S = 1.0
 TIME_SAMPLES = 1000
+# A Livox's tag has two bits for a return between two surfaces, and two for dust, rain or fog. On every model, 1 and 2
+# are grades of noise. The bits above are the return's number on some.
+IS_NOISE_TAG = np.array([tag & 3 in (1, 2) or tag >> 2 & 3 in (1, 2) for tag in range(256)])
 FLOAT32_REACH_M = 16384.0  # further from the origin, float32 is coarser than a millimetre
 PACKED_COLOURS = (COLOURS.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)).view(np.float32)
 
@@ -127,6 +130,13 @@ def positions(points: np.ndarray) -> np.ndarray:
     if len(points) and any(np.shares_memory(one[:1], other[:1]) for one, other in combinations(axes, 2)):
         raise InputError("the cloud's x, y and z overlap: their offsets are wrong")
     return np.stack(axes, axis=1, dtype=np.result_type(np.float32, *axes))
+
+
+def tagged_as_noise(points: np.ndarray) -> np.ndarray:
+    """The rows that a Livox itself doubts."""
+    if "tag" not in (points.dtype.names or ()) or points.dtype["tag"] != np.uint8:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(IS_NOISE_TAG.take(points["tag"]))
 
 
 @np.errstate(invalid="ignore", over="ignore")

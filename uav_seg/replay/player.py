@@ -22,6 +22,7 @@ from uav_seg.sensing import placing
 from uav_seg.sensing.locator import CLOCK_GAP_S, Locator
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, TRANSFORMS, RawCloud, frame_name, is_static, position
 from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
+from uav_seg.sensing.upright import UprightWatch
 from uav_seg.sensing.waiting import WaitingClouds
 from uav_seg.sim.labelling import DELAY_S, PERIOD_S, Labelled, Labeller, Labels
 
@@ -66,6 +67,7 @@ class Player:
         self._labeller = Labeller(Labels.DEAD if model == "none" else Labels.NETWORK, model, config.planner.seed)
         self._waiting = WaitingClouds(WAITING_CLOUDS, newest_wins=False)
         self._mounts = [MountWatch() for _ in inputs.clouds]
+        self._upright = UprightWatch()
         self._last: Scan | None = None
         self._goal: Message | None = None
         self._recorded = self._elapsed = self._pose_lead = 0.0
@@ -85,6 +87,8 @@ class Player:
             if self._refused >= HOPELESS_CLOUDS and not self.scans:
                 break
         yield from self._steps(wait=False)
+        if fault := self._upright.fault(self.locator.odometry_frame):
+            raise InputError("{}: {}; {}".format(bag.path, *fault))
         if self._last is None:
             raise InputError(f"{bag.path}: no cloud could be mapped: {self._refusal}")
         if self._refused:
@@ -125,7 +129,7 @@ class Player:
             if gap:
                 bag = self.inputs.bag
                 bag.note(f"{bag.path}: clouds lag poses by {gap:.2f} s; if their clocks differ, {advice}", kind="gap")
-            if self._last is None and scan.lidar:
+            if self._is_upside_down(scan) or (self._last is None and scan.lidar):
                 continue
             if self._last is None:  # it tells how the first LiDAR is mounted
                 self.pipeline = _WholePipeline(self.config, self._sensors, mount[:3, :3], self.pipeline.prior)
@@ -137,11 +141,21 @@ class Player:
         update = self.pipeline.step(scan, state, self.locator.poses.newest)
         latency_ms = 1e3 * (perf_counter() - began)
         self._check_mount(scan)
+        if self.pipeline.map.scans == 1:
+            self._upright.doubt()
         if scan.lidar == 0:
             self._elapsed += min(abs(scan.stamp - (self._last or scan).stamp), _LONGEST_STEP_S)
             self._last = scan
         self.scans += 1
         return Step(self._recorded, scan, state, update, self._label(scan), latency_ms)
+
+    def _is_upside_down(self, scan: Scan) -> bool:
+        """Such a scan is left out, since later ones may yet show the ground below."""
+        if scan.lidar == 0:
+            self._upright.add(scan.stamp, scan.xyz, scan.origin, scan.rotation)
+        if fault := self._upright.fault(self.locator.odometry_frame):
+            self._refused, self._refusal = self._refused + 1, fault[0]
+        return fault is not None
 
     def _check_mount(self, scan: Scan) -> None:
         watch, bag = self._mounts[scan.lidar], self.inputs.bag

@@ -6,7 +6,6 @@ import time
 from typing import Any
 
 import rclpy
-from nav_msgs.msg import Odometry
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -16,13 +15,14 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from uav_seg.errors import InputError
+from uav_seg.ros.messages import odometry_reader
 from uav_seg.ros.node import ANY_RELIABILITY, LATCHED, NEWEST, suited_reliability
 from uav_seg.ros.stack import dds_environment
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, TRANSFORMS, is_static, seconds
 from uav_seg.sensing.observations import Observations
 
 DISCOVERY_S = 3.0  # the longest wait for the clouds' publishers
-KINDS = {CLOUD: PointCloud2, ODOMETRY: Odometry, TRANSFORMS: TFMessage}
+KINDS = {CLOUD: PointCloud2, TRANSFORMS: TFMessage}
 
 
 def listen(seen: Observations, duration_s: float) -> None:
@@ -36,6 +36,8 @@ def listen(seen: Observations, duration_s: float) -> None:
         ends.callback(node.destroy_node)
         try:
             _subscribe(node, seen)
+        except InputError:
+            raise
         except (InvalidTopicNameException, ValueError) as error:
             raise InputError(f"one of {[*seen.clouds, seen.odometry]} cannot be the name of a topic") from error
         executor, end = SingleThreadedExecutor(context=context), time.monotonic() + duration_s
@@ -56,12 +58,17 @@ def _subscribe(node: Node, seen: Observations) -> None:
         clock["now"] = seconds(message.clock)
 
     def subscribe(topic: str, kind: str, qos: QoSProfile) -> None:
+        sent, read = odometry_reader(topic) if kind == ODOMETRY else (KINDS[kind], lambda message: message)
+
         def note(message: Any) -> None:
             # Simulated time may not have been heard yet. Static transforms come only once, and need no time.
             if clock or is_static(topic) or not node.count_publishers("/clock"):
-                seen.add(topic, kind, message, clock.get("now", time.time()))
+                try:
+                    seen.add(topic, kind, read(message), clock.get("now", time.time()))
+                except InputError as error:
+                    seen.refused[topic] = str(error)
 
-        node.create_subscription(KINDS[kind], topic, note, qos)
+        node.create_subscription(sent, topic, note, qos)
 
     for topic in seen.clouds:
         reliability = suited_reliability(node, topic) or ReliabilityPolicy.BEST_EFFORT

@@ -1,11 +1,13 @@
 """Our own messages in rclpy's classes: how they are built, and what is read back from them."""
 
 import array
+from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
@@ -15,6 +17,7 @@ from uav_seg.io import pointcloud2
 from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sensing.building import Builder
 from uav_seg.sensing.messages import frame_name, on_earth, quaternion, seconds, vector
+from uav_seg.sensing.px4 import as_odometry, is_px4_estimate
 
 MAX_TRAJECTORY_POINTS = 12_000  # ten minutes
 
@@ -26,6 +29,16 @@ def _class_of(type_name: str) -> Any:
 
 
 build = Builder(_class_of, partial(array.array, "B"))  # rclpy would check any other type byte by byte
+
+
+def odometry_reader(topic: str) -> tuple[type, Callable[[Any], Odometry]]:
+    """The type of a topic of poses, and what makes Odometry of its messages. No publisher need be up yet."""
+    if not is_px4_estimate(topic):
+        return Odometry, lambda message: message
+    try:
+        return _class_of("px4_msgs/VehicleOdometry"), partial(as_odometry, build=build)
+    except ImportError as error:
+        raise InputError(f"{topic} needs the ROS package px4_msgs, installed and sourced ({error})") from error
 
 
 def read_labels(message: PointCloud2, frame: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -29,6 +29,7 @@ from uav_seg.ros.scan_node import ScanNode
 from uav_seg.ros.topics import cloud_topic
 from uav_seg.sensing.messages import RawCloud
 from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
+from uav_seg.sensing.upright import UprightWatch
 
 DISPLAY_PERIOD_S = 1.0
 LATE_LABELS = 5  # periods of segmentation
@@ -43,6 +44,7 @@ class NavigationNode(ScanNode):
         self._planning = threading.Lock()  # services use the pipeline between scans
         self._requests = Requests()
         self._mounts = [MountWatch() for _ in range(self.settings.lidars)]
+        self._upright = UprightWatch()
         self._labels: PointCloud2 | None = None
         self._update = Update(None, None, Mode.IDLE, "no scan yet")
         self._warnings: list[str] = []
@@ -89,16 +91,20 @@ class NavigationNode(ScanNode):
         self._scan_done.publish(build.header(cloud.stamp, cloud.frame))
 
     def _step(self, pipeline: Pipeline, scan: Scan) -> None:
+        if not self._upright.has_looked:  # later looks wait until the trajectory is out
+            self._look_for_ground(scan)
         with self.inputs:
             now, clock_warning = self.locator.now(self.now())
             state, frame = self.locator.state(now), self.locator.odometry_frame
-            if mount_fault := self._mount_fault():
+            if placing_fault := self._placing_fault():
                 self._requests.cancel()
             with self.guard("goal"):
                 self._requests.pass_on(pipeline, self.locator, self._prior, state.position[2], now)
-        if mount_fault:  # with no goal, a drone would still move away from obstacles that are mapped in the wrong place
+        if (
+            placing_fault
+        ):  # with no goal, a drone would still move away from obstacles that are mapped in the wrong place
             pipeline.map.add_scan(scan)
-            update = pipeline.navigator.step(state, now, hold=mount_fault)
+            update = pipeline.navigator.step(state, now, hold=placing_fault)
         else:
             update = pipeline.step(scan, state, now)
         if update.trajectory is not None:
@@ -109,7 +115,10 @@ class NavigationNode(ScanNode):
         self._update = update
 
         self._mounts[scan.lidar].add(scan)
-        if mount_fault and not self._mount_fault():
+        if pipeline.map.scans == 1:
+            self._upright.doubt()
+        self._look_for_ground(scan)
+        if placing_fault and not self._placing_fault():
             pipeline.reset_map()
         with self.guard("segmented_points"):
             self._take_labels(pipeline, now)
@@ -133,7 +142,7 @@ class NavigationNode(ScanNode):
     def reset_map(self) -> str:
         with self._planning:
             self._pipeline_at_rest().reset_map()
-            self._mounts = [MountWatch() for _ in self._mounts]
+            self._mounts, self._upright = [MountWatch() for _ in self._mounts], UprightWatch()
         self.cancel()  # a goal that is still waiting
         return "the map and the mission are forgotten"
 
@@ -190,7 +199,13 @@ class NavigationNode(ScanNode):
             return ""
         return f"no labels from segmentation_node for {age:.0f} s, so a new tower keeps only the general clearance"
 
-    def _mount_fault(self) -> str:
+    def _look_for_ground(self, scan: Scan) -> None:
+        if scan.lidar == 0:
+            self._upright.add(scan.stamp, scan.xyz, scan.origin, scan.rotation)
+
+    def _placing_fault(self) -> str:
+        if fault := self._upright.fault(self.locator.odometry_frame):
+            return "no goal is flown, because {}; {}".format(*fault)
         wrong = [cloud_topic(lidar) for lidar, watch in enumerate(self._mounts) if watch.is_wrong]
         return f"no goal is flown, because on {', '.join(wrong)} {WRONG_MOUNT}" if wrong else ""
 
@@ -202,7 +217,9 @@ class NavigationNode(ScanNode):
 
     def progress(self) -> tuple[bytes, str, dict[str, Any]]:
         update, fault = self._update, self._pipeline and self._pipeline.map.fault
-        level = ERROR if fault or self._mount_fault() else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
+        level = (
+            ERROR if fault or self._placing_fault() else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
+        )
         values: dict[str, Any] = {"mode": update.mode.value, "reason": update.reason, "sensor": self.settings.sensor}
         values["goal_waiting"] = self._requests.goal is not None
         if self.settings.sensor == "auto":

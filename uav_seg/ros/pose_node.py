@@ -7,6 +7,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
+from uav_seg.ros.messages import odometry_reader
 from uav_seg.ros.node import ANY_RELIABILITY, LATCHED, StackNode
 from uav_seg.sensing.locator import Locator
 
@@ -18,7 +19,9 @@ class PoseNode(StackNode):
         super().__init__(name, **options)
         self.locator = Locator(self.settings.frames)
         self.inputs = threading.Condition()  # guards the locator and whatever else callbacks store
-        self.listen(Odometry, "odometry", self._on_odometry, RECENT_POSES)
+        # replay_node sends Odometry, under whatever name the bag has.
+        kind, read = odometry_reader("" if self.settings.replay.bag else self.resolve_topic_name("odometry"))
+        self.listen(kind, "odometry", lambda message: self._on_odometry(read(message)), RECENT_POSES)
         self.listen(TFMessage, "/tf", lambda message: self._on_transforms(message, False), ANY_RELIABILITY)
         self.listen(TFMessage, "/tf_static", lambda message: self._on_transforms(message, True), LATCHED)
 

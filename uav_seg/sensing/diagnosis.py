@@ -10,7 +10,7 @@ from uav_seg.planning.continuity import JUMP_M
 from uav_seg.sensing.locator import CLOCK_FIX, CLOCK_GAP_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import WORLD_FRAMES, is_livox, is_static
 from uav_seg.sensing.observations import Observations, SeenCloud
-from uav_seg.sensing.topics import cloud_topics, odometry_topics, why_no_clouds
+from uav_seg.sensing.topics import cloud_topics, odometry_topics, px4_odometry_topics, why_no_clouds
 
 OK, WARNING, ERROR = "ok", "warning", "error"
 LEAST_RATE_HZ = 8.0  # the top speed allows for a scan every 0.1 s
@@ -138,7 +138,8 @@ def _poses(seen: Observations) -> Iterator[Finding]:
         text = "a publisher of /tf_static is volatile, so the nodes do not hear it"
         yield Finding(WARNING, "qos", text, "publish it transient local, as StaticTransformBroadcaster does")
     if not seen.poses:
-        others = [name for name in odometry_topics(seen.types) if name in seen.published and name != seen.odometry]
+        topics = odometry_topics(seen.types) + px4_odometry_topics(seen.types)
+        others = [name for name in topics if name in seen.published and name != seen.odometry]
         links = "; ".join(" ".join(link) for link in seen.locator.tree.moving_links()[:10])
         fix = "run an odometry, such as FAST-LIO or the autopilot's" + ("" if seen.live else ", and record it")
         fix = f"name the frames, with --frames here and frames.odometry and frames.body: {links}" if links else fix
@@ -153,6 +154,8 @@ def _poses(seen: Observations) -> Iterator[Finding]:
         yield Finding(WARNING, "pose", f"{source} jumps by up to {steps[jumps].max():.1f} m", fix)
     else:
         yield Finding(OK, "pose", f"{source} gives '{body}' in '{world}'")
+    if fault := seen.upright.fault(world):
+        yield Finding(ERROR, "pose", *fault)
     yield _rate(str(source), poses[:, 1].tolist())
     late = float(np.median(poses[:, 0] - poses[:, 1]))
     if seen.live and abs(late) > STALE_POSE_S:

@@ -1,6 +1,6 @@
 """What is read from ROS messages. They are read by attribute, so those of rclpy and of a bag both do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -61,15 +61,22 @@ class RawCloud:
     xyz: np.ndarray
     times: np.ndarray | None
     lidar: int = 0  # which of the drone's LiDARs, counted from 0
+    noise: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # returns that are NaN in `xyz`, by their tags
 
     @classmethod
     def from_message(cls, message: Any, lidar: int = 0) -> "RawCloud":
         points, stamp = pointcloud2.decode(message), seconds(message.header.stamp)
         times = pointcloud2.point_times(points, stamp)
         end = stamp if times is None else stamp + float(np.fmax.reduce(times))
-        return cls(frame_name(message.header.frame_id), stamp, end, pointcloud2.positions(points), times, lidar)
+        xyz, doubted = pointcloud2.positions(points), pointcloud2.tagged_as_noise(points)
+        noise, xyz[doubted] = xyz[doubted], np.nan
+        return cls(frame_name(message.header.frame_id), stamp, end, xyz, times, lidar, noise[_returned(noise)])
 
     def returned(self) -> np.ndarray:
         """(N,) whether a point is a return: NaN, infinity and exact zeros are none."""
-        squared = np.einsum("ij,ij->i", self.xyz, self.xyz)
-        return (squared > 0) & (squared < np.inf)
+        return _returned(self.xyz)
+
+
+def _returned(xyz: np.ndarray) -> np.ndarray:
+    squared = np.einsum("ij,ij->i", xyz, xyz)
+    return (squared > 0) & (squared < np.inf)

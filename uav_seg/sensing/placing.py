@@ -27,14 +27,20 @@ def place(
     _require_frame(locator, cloud)
     on_board = locator.is_on_board(cloud.frame)
     sensor, mount = _sensor(locator, cloud, on_board)
-    xyz, times, stamp = cloud.xyz, cloud.times, cloud.stamp
+    xyz, times, stamp, noise = cloud.xyz, cloud.times, cloud.stamp, cloud.noise
     if cloud.frame != sensor:
         returned = cloud.returned()  # zeros mean no return only until they are moved
         pose = locator.poses.at(stamp)[0] @ mount
-        xyz = (locator.to_odometry(cloud.frame, xyz[returned], stamp) - pose[:3, 3]) @ pose[:3, :3]
+        xyz, noise = (
+            (locator.to_odometry(cloud.frame, points, stamp) - pose[:3, 3]) @ pose[:3, :3] if len(points) else points
+            for points in (xyz[returned], noise)
+        )
         # Points in a world frame have been placed by their own times already.
         times = times[returned] if on_board and times is not None else None
-    return replace(assemble_scan(xyz, times, stamp, locator.poses, mount, self_radius_m), lidar=cloud.lidar), mount
+    scan = assemble_scan(xyz, times, stamp, locator.poses, mount, self_radius_m)
+    # Dust is no obstacle, but it hides what is behind it. Were it only dropped, that would pass for open sky.
+    blocked = np.concatenate([scan.blocked, noise], dtype=np.float32) if len(noise) else scan.blocked
+    return replace(scan, lidar=cloud.lidar, blocked=blocked), mount
 
 
 def _require_pose(locator: Locator, cloud: RawCloud, oldest_s: float) -> None:

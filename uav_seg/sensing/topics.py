@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, is_livox
+from uav_seg.sensing.px4 import PX4_ODOMETRY, is_px4_estimate
 
 _OUR_OUTPUTS = ("segmented_points", "occupancy")
 _PACKET_TYPES = ("Packet", "VelodyneScan", "PandarScan", "UdpFrame")
@@ -15,6 +16,10 @@ def cloud_topics(types: Mapping[str, str]) -> list[str]:
 
 def odometry_topics(types: Mapping[str, str]) -> list[str]:
     return sorted(name for name, kind in types.items() if kind == ODOMETRY)
+
+
+def px4_odometry_topics(types: Mapping[str, str]) -> list[str]:
+    return sorted(name for name, kind in types.items() if kind == PX4_ODOMETRY and is_px4_estimate(name))
 
 
 def why_no_clouds(types: Mapping[str, str]) -> tuple[str, str]:
