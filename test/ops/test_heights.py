@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from uav_seg.ops import heights
 from uav_seg.ops.heights import erosion, ground_under, height_feature, height_features, surfaces
 
 
@@ -32,9 +33,19 @@ def test_a_roof_on_a_slope_stands_clear_despite_a_pit_and_a_lake():
     x, y = np.indices((150, 150)).reshape(2, -1) + 0.5
     roof, lake = (abs(x - 75) < 6) & (abs(y - 75) < 6), (abs(x - 75) < 9) & (abs(y - 50) < 9)
     xyz = np.vstack([np.column_stack([x, y, 0.1 * x + 5 * roof])[~lake], [(75, 90, -40)]])
-    heights = height_features(xyz)
-    assert np.isfinite(heights).all()
-    over_closed_opening = heights[:-1, 11]
+    features = height_features(xyz)
+    assert np.isfinite(features).all()
+    over_closed_opening = features[:-1, 11]
     inland = ((abs(x - 75) < 50) & ~roof)[~lake]
     assert over_closed_opening[roof[~lake]] == pytest.approx(height_feature(np.float64(5)), abs=0.001)
     assert over_closed_opening[inland] == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("side_m", [3, 60, 500])
+def test_the_occupied_squares_alone_give_what_the_raster_gives(monkeypatch, side_m):
+    xyz = np.random.default_rng(0).uniform(-side_m, side_m, (2000, 3))
+    is_ground, found = np.arange(2000) == 7, []
+    for scattered in (False, True):
+        monkeypatch.setattr(heights, "_is_scattered", lambda *_, scattered=scattered: scattered)
+        found.append(np.column_stack([height_features(xyz), ground_under(xyz, is_ground)]))
+    assert np.array_equal(*found)

@@ -62,8 +62,8 @@ def segment(
             executor=executor,
             progress=update,
         )
-    summary = asdict(done) | {"seconds": round(done.seconds, 3), "out": out}
-    summary |= summary.pop("sizes")
+    summary = asdict(done) | asdict(done.sizes) | {"seconds": round(done.seconds, 3), "out": out}
+    del summary["sizes"]
     rows = [f"  {name:<17}{count:>14,}" for name, count in (done.counts | done.fine_counts).items()]
     if done.kept:
         rows.append("Kept their class: " + ", ".join(f"{count:,} of code {code}" for code, count in done.kept.items()))

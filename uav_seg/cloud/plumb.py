@@ -3,6 +3,7 @@
 A plane makes none, since its points line up along all of its own directions."""
 
 import numpy as np
+from numba import njit
 
 QUERIES = 2000
 REACH_CELLS = (5, 14)  # between the two points of a pair
@@ -17,17 +18,10 @@ class Alignments:
 
     def __init__(self, points: np.ndarray, cell_m: float, about: np.ndarray) -> None:
         """`points` has one in each cell; directions far from `about` are distorted."""
-        from scipy.spatial import KDTree  # slow to import, and most surveys do without it
-
-        near_m, far_m = np.multiply(REACH_CELLS, cell_m)
-        chosen = points[np.random.default_rng(0).permutation(len(points))[:QUERIES]]
-        few, every = (KDTree(each, balanced_tree=False) for each in (chosen, points))
-        pairs = few.sparse_distance_matrix(every, far_m, output_type="ndarray")
-        pairs, basis = pairs[pairs["v"] > near_m], basis_of(about)
-        steps = (points[pairs["j"]] - chosen[pairs["i"]]) @ basis.T / pairs["v"][:, None]
-        steps[steps[:, 2] < 0] *= -1
-        x, y = (steps[:, :2] * np.sqrt(2 / (1 + steps[:, 2:])) / BIN + SIDE / 2).astype(int).T
-        counts = np.bincount(x * SIDE + y, minlength=SIDE**2).reshape(SIDE, SIDE)
+        turned = points @ (basis := basis_of(about)).T
+        chosen = turned[np.random.default_rng(0).permutation(len(points))[:QUERIES]]
+        counts = _count_pairs(chosen, turned[np.argsort(turned[:, 0])], *np.multiply(REACH_CELLS, cell_m))
+        self._own = counts.ravel()
         offsets = np.mgrid[-RING_BINS : RING_BINS + 1, -RING_BINS : RING_BINS + 1].reshape(2, -1).T
         reach = np.linalg.norm(offsets, axis=1)
         counts = np.sum([np.roll(counts, offset, (0, 1)) for offset in offsets[reach < 2]], axis=0)
@@ -35,7 +29,7 @@ class Alignments:
         plane = (np.indices((SIDE, SIDE)).reshape(2, -1).T + 0.5 - SIDE / 2) * BIN
         squared = (plane**2).sum(axis=1, keepdims=True).clip(max=4)
         self._directions = np.hstack([plane * np.sqrt(1 - squared / 4), 1 - squared / 2]) @ basis
-        self._steps, self._counts, self._rivals = steps @ basis, counts.ravel(), np.max(ring, axis=0).ravel()
+        self._counts, self._rivals = counts.ravel(), np.max(ring, axis=0).ravel()
 
     def most(self, direction: np.ndarray, degrees: float) -> int:
         """The highest count so near that direction."""
@@ -47,7 +41,7 @@ class Alignments:
         best = np.argmax(np.where(self._near(direction, degrees), excess, -np.inf))
         if excess[best] < LEAST_PAIRS:
             return None
-        mean = self._steps[self._steps @ self._directions[best] > np.cos(3 * BIN)].mean(axis=0)
+        mean = (self._own * self._near(self._directions[best], 3 * np.degrees(BIN))) @ self._directions
         return mean / np.linalg.norm(mean)
 
     def _near(self, direction: np.ndarray, degrees: float) -> np.ndarray:
@@ -59,3 +53,18 @@ def basis_of(axis: np.ndarray) -> np.ndarray:
     first = np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
     first /= np.linalg.norm(first)
     return np.array([first, np.cross(axis, first), axis])
+
+
+@njit(cache=True, nogil=True)
+def _count_pairs(chosen: np.ndarray, points: np.ndarray, near: float, far: float) -> np.ndarray:
+    """(SIDE, SIDE). `points` are sorted by x."""
+    counts, xs = np.zeros((SIDE, SIDE), np.int64), points[:, 0].copy()
+    for point in chosen:
+        for j in range(np.searchsorted(xs, point[0] - far), np.searchsorted(xs, point[0] + far)):
+            x, y, z = points[j, 0] - point[0], points[j, 1] - point[1], points[j, 2] - point[2]
+            squared = x * x + y * y + z * z
+            if near * near < squared < far * far:
+                length = np.sqrt(squared)
+                scale = np.sqrt(2 / (1 + abs(z) / length)) / (length if z >= 0 else -length) / BIN
+                counts[int(x * scale + SIDE / 2), int(y * scale + SIDE / 2)] += 1
+    return counts

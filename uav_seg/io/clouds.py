@@ -100,9 +100,8 @@ def check_positions(cloud: Cloud) -> None:
 def framed(cloud: Cloud, crs: str | None, module: ModuleType) -> Cloud:
     """The checked cloud, in the frame that `crs` gives or else that its file states."""
     check_positions(cloud)
-    if crs is not None:
-        return replace(cloud, frame=given_frame(crs, cloud.coordinates, partial(_stated_frame, cloud, module)))
-    cloud = replace(cloud, frame=_stated_frame(cloud, module))
+    stated = partial(_stated_frame, cloud, module)
+    cloud = replace(cloud, frame=stated() if crs is None else given_frame(crs, cloud.coordinates, stated))
     if cloud.frame.crs is None and _looks_like_degrees(cloud):
         raise InputError("x and y look like degrees, but no coordinate system is named; add --crs EPSG:4326 or yours")
     return cloud

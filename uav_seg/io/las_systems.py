@@ -37,10 +37,11 @@ def stated_system(header: laspy.LasHeader) -> System:
             if crs is None and across is None:
                 raise InputError(UNREADABLE) from error
             continue
-        if crs is None and (across is None or np.isclose(across, _unit(other), 1e-4)):
-            crs = other
-        elif crs and len(crs.axis_info) == 2 and other.is_compound and (up is None or np.isclose(up, _unit(other, 2))):
-            crs = with_heights(crs, other.sub_crs_list[1])
+        if crs is None:
+            agrees = across is None or np.isclose(across, _unit(other), 1e-4)
+        else:
+            agrees = other.sub_crs_list[:1] == [crs] and (up is None or np.isclose(up, _unit(other, 2)))
+        crs = other if agrees else crs
     return crs, across, up
 
 
@@ -54,6 +55,10 @@ def name_system(header: laspy.LasHeader, crs: CRS | None) -> None:
         is_standard = own == _standard_system(header)[0]
     except InputError:
         own, up, is_standard = None, None, False
+    for record in _records(header):
+        if hasattr(record, "geo_keys"):  # laspy counts padding as keys, and libgeotiff then drops them all
+            record.geo_keys = [key for key in record.geo_keys if key.id]
+            record.geo_keys_header.number_of_keys = len(record.geo_keys)
     takes_wkt = header.point_format.id >= 6 or (header.version.minor >= 4 and header.global_encoding.wkt)
     has_wkt = any(getattr(record, "string", "") for record in _records(header))
     is_found = has_wkt if takes_wkt else bool(_geo_keys(header))
