@@ -38,9 +38,9 @@ def stated_system(header: laspy.LasHeader) -> System:
                 raise InputError(UNREADABLE) from error
             continue
         if crs is None:
-            agrees = across is None or np.isclose(across, _unit(other), 1e-4)
+            agrees = across is None or bool(np.isclose(across, _unit(other), 1e-4))
         else:
-            agrees = other.sub_crs_list[:1] == [crs] and (up is None or np.isclose(up, _unit(other, 2)))
+            agrees = other.sub_crs_list[:1] == [crs] and (up is None or bool(np.isclose(up, _unit(other, 2))))
         crs = other if agrees else crs
     return crs, across, up
 
