@@ -62,13 +62,16 @@ setup(
     ],
     install_requires=[
         "jinja2>=3.0",
-        "laspy[lazrs]>=2.6.1",
+        "laspy>=2.6.1",
+        "lazrs>=0.9",  # laspy's own extra stops at 0.8, which cannot read LAZ items of version 4
         "matplotlib>=3.6",
         "mcap>=1.2",
         "numba>=0.59",
         "numpy>=1.26",
         "pillow>=9.1",
         "pydantic>=2.5",
+        # It has no wheel for Linux on ARM, where building it would need Xerces.
+        "pye57>=0.4.19; platform_machine == 'x86_64' or platform_machine == 'AMD64' or platform_machine == 'arm64'",
         "pypcd4>=1.1",
         "pyproj>=3.6",
         "PyYAML>=6",

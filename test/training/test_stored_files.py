@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
+from uav_seg.errors import InputError
+from uav_seg.io.claims import claim
 from uav_seg.models.weights_file import load_weights
 from uav_seg.training.config import read_config
 from uav_seg.training.fine_tuning import fine_tuning_config
@@ -49,7 +51,19 @@ def test_a_run_goes_on_from_its_config_and_checkpoint(tmp_path):
     assert steps == [3, 4]
 
 
+def test_a_second_run_on_the_same_weights_is_refused(tmp_path):
+    with claim(tmp_path / "a.safetensors"), pytest.raises(InputError, match="another job"):
+        train(STORED / "run.yaml", tmp_path / "a.safetensors")
+
+
 def test_fine_tuning_on_a_folder_has_the_settings_that_its_checkpoints_hold(tmp_path):
     (tmp_path / "a.las").touch()
     today = json.loads(fine_tuning_config(tmp_path).model_dump_json(exclude={"surveys": {0: {"files"}}}))
     assert json.loads(FINE_TUNING).items() <= today.items()
+
+
+def test_a_newer_checkpoint_is_refused_for_its_version(tmp_path):
+    save_file({"losses": torch.ones(1)}, tmp_path / "run.checkpoint", {"settings": "2 of another form"})
+    recipe = Recipe(load_weights(STORED / "run.safetensors"), read_config(STORED / "run.yaml"))
+    with pytest.raises(InputError, match="is of version 2, and this release reads version 1"):
+        Run(recipe, Process(torch.device("cpu")), tmp_path / "run.checkpoint")
