@@ -100,7 +100,11 @@ def main():
     arguments, segmenter, data = parser.parse_args(), load_segmenter(), Path(os.environ["UAV_SEG_DATA"])
     rng, cut_out = np.random.default_rng(arguments.seed), real_conifers(data / FOREST)
     stretches = {Stretch(data / name): towers for name, towers in STRETCHES.items()}
-    print(f"| Trees | Within {TOLERANCE_M} m | Missed | Worst error of the rest (m) | False supports |\n" + "| --- " * 5 + "|")
+    print(
+        f"| Trees | Within {TOLERANCE_M} m | Missed | Worst error of the rest (m) | False supports |\n"
+        + "| --- " * 5
+        + "|"
+    )
     for kind, next_tree in (("Real", lambda: cut_out[rng.integers(len(cut_out))]), ("Simulated", lambda: simulated_spruce(rng))):  # fmt: skip
         found, false = [], 0
         for stretch, towers in [*stretches.items()] * arguments.rounds:

@@ -23,12 +23,12 @@ from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.cloud.fine_classes import Fine
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.executors import reuse_freed_memory
 from uav_seg.inspection.findings import find_threats
 from uav_seg.io.clouds import read_cloud
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import PointStore
-from uav_seg.segmentation.las_codes import LABEL_OF_CODE
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.sim.distances import ShapeIndex
 from uav_seg.sim.shapes import join, polylines

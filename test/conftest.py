@@ -14,6 +14,13 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def new_scene():
+    from scenes import Scene
+
+    return Scene
+
+
 @pytest.fixture(autouse=True)
 def no_progress_lines(monkeypatch):
     """They come by the clock, so a slow machine or a kernel still to compile would change what a command prints."""

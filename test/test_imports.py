@@ -10,7 +10,8 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "uav_seg"
 LAYERS = [
     "errors kernel_cache config cloud executors ops",
-    "io models segmentation mapping planning sensing bags autopilot picture survey_plans survey_refusals rescaled_grid",
+    "io models segmentation lines mapping planning sensing bags autopilot picture"
+    " survey_plans survey_refusals rescaled_grid",
     "pipeline api sim inspection training replay view",
     "ros cli __init__ __main__",
 ]
@@ -65,6 +66,7 @@ def test_no_part_imports_a_layer_above_it():
     [
         ("models", "segmentation mapping planning autopilot"),
         ("segmentation", "mapping planning autopilot"),
+        ("lines", "io models segmentation mapping planning autopilot"),
         ("mapping", "models segmentation planning autopilot"),
         ("planning", "models segmentation autopilot"),
         ("autopilot", "models segmentation"),

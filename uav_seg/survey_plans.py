@@ -14,6 +14,7 @@ from uav_seg.errors import InputError, PlanningError
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning import planner
 from uav_seg.planning.trajectory import Trajectory
+from uav_seg.segmentation.sizes import Sizes, cloud_sizes
 from uav_seg.survey_refusals import Referee
 
 SOLVED = "ok"
@@ -29,6 +30,7 @@ class Answer:
     error: PlanningError | None
     plan_ms: float  # on the built map
     frame: Frame
+    sizes: Sizes  # of the cloud
 
     @property
     def status(self) -> str:
@@ -78,7 +80,7 @@ def answer_queries(
     bounds = np.reshape(config.planner.bounds, (2, 3)) if config.planner.bounds else survey.bounds
     referee = Referee(survey, bounds, cloud.frame, xyz, labels, config)
     planner.warm_up()
-    answers = []
+    answers, sizes = [], cloud_sizes(cloud.frame, xyz, labels)
     for row, (start, goal) in enumerate(ends):
         progress(row, len(ends), "Planning")
         began = time.perf_counter()
@@ -86,5 +88,5 @@ def answer_queries(
             trajectory, error = referee.plan(start, goal), None
         except PlanningError as refusal:
             trajectory, error = None, PlanningError(refusal.failure, refusal.detail)  # its traceback holds the map
-        answers.append(Answer(trajectory, error, 1000 * (time.perf_counter() - began), cloud.frame))
+        answers.append(Answer(trajectory, error, 1000 * (time.perf_counter() - began), cloud.frame, sizes))
     return answers

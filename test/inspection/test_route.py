@@ -115,6 +115,8 @@ def test_the_command_reports_what_it_misses_and_removes_older_missions(site, tmp
     _, path, take_off, _, _ = site
     for name in ("mission-99-px4.plan", "mission-1-dji.kmz", "notes.txt"):
         (tmp_path / name).write_text("older")
+    older = {"version": 1, "stand_off_m": 10, "missions": [{"files": ["mission-99-px4.plan", "mission-1-dji.kmz"]}]}
+    (tmp_path / "route.json").write_text(json.dumps(older))
     options = ["--trust-labels", "--autopilot", "PX4", "--minutes", "3", "--speed", "2", "--json"]
     status = main(["route", str(path), "--take-off", *map(str, take_off), "--out", str(tmp_path), *options])
     summary = json.loads(capsys.readouterr().out)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from uav_seg.cloud.classes import Label
+from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.inspection.survey import find_lines
 from uav_seg.io.clouds import read_cloud
-from uav_seg.segmentation.las_codes import LABEL_OF_CODE
 
 
 def counts(lines):

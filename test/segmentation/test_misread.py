@@ -195,3 +195,14 @@ def test_real_cliffs_forests_towers_and_rooms_pass_in_a_frame_of_their_own(data,
     assert files
     for cloud in map(read_cloud, files):
         assert load_cloud(cloud.xyz - np.median(cloud.xyz[cloud.finite], axis=0), None).frame.up is None
+
+
+def test_a_plan_prints_the_sizes_and_its_velocities_follow_the_files_axes(tmp_path, line_site, capsys):
+    write_cloud(source := tmp_path / "a.pcd", Cloud(line_site()[0][:, [0, 2, 1]] * (1, 1, -1)))
+    ends = ["--start", "55", "12", "9", "--goal", "55", "12", "-9", "--picture", "none"]
+    assert not main(["plan", str(source), *ends, "--crs", "up=y", "--out", str(tmp_path / "a.csv")])
+    assert re.search(r"levelled by 90 degrees; tallest tower 1[23]\.\d m; tallest tree 1[34]", capsys.readouterr().out)
+    rows = np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1)
+    assert np.gradient(rows[:, 1:4], rows[:, 0], axis=0) == pytest.approx(rows[:, 4:7], abs=0.05)
+    with pytest.raises(InputError, match="no take-off point where z is not up"):
+        uav_seg.route(source, (55, 0), crs="up=y", autopilots="live")

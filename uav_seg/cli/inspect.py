@@ -1,5 +1,6 @@
 """uav-seg inspect"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -66,9 +67,11 @@ def inspect(
     findings, borderline, falls = ([row for row in rows if row["type"] == name] for name in tables.TYPES)
     summary = {
         "points": result.points,
+        **asdict(result.sizes),
         "towers": len(result.lines.towers),
         "spans": len(result.lines.spans),
         "wires": len(result.lines.conductors),
+        "implied_wires": len(result.lines.implied),
         "clearance_m": clearance,
         "findings": findings,
         "borderline": borderline,
@@ -84,6 +87,7 @@ def inspect(
         f"Within {clearance:g} m: {len(findings)}, borderline: {len(borderline)}, trees that could fall: {len(falls)}"
     )
     text = [
+        str(result.sizes),
         "Towers: {towers}, spans: {spans}, wires: {wires}".format(**summary),
         counts if result.lines.spans else "Nothing was checked",
         *(

@@ -1,6 +1,7 @@
 """uav-seg plan"""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -108,23 +109,25 @@ def _with_options(config: "Config", options: dict[str, tuple[str, str, Any]]) ->
 def _plan_one(run: Callable, out: Path, picture: Path | None, as_json: bool) -> None:
     try:
         with progress("Reading") as update:
-            summary = run(progress=update).summary()
+            answer = run(progress=update)
     except PlanningError as error:
         if as_json:
             report({"status": error.failure.value, "length_m": None, "plan_ms": None, "reason": error.detail}, True)
         raise
     written = f"Wrote {out}" + (f" and {picture}" if picture else "")
-    report({**summary, "out": out, "picture": picture}, as_json, f"{_sentence(summary)}\n{written}")
+    summary = {**answer.summary(), "out": out, "picture": picture, **asdict(answer.sizes)}
+    report(summary, as_json, f"{answer.sizes}\n{_sentence(summary)}\n{written}")
 
 
 def _plan_many(run: Callable, out: Path, picture: Path | None, as_json: bool) -> None:
     with progress("Reading") as update:
-        summaries = [answer.summary() for answer in run(progress=update)]
+        answers = run(progress=update)
+    summaries, sizes = [answer.summary() for answer in answers], answers[0].sizes
     unsolved = [row for row, summary in enumerate(summaries) if summary["reason"]]
     solved = len(summaries) - len(unsolved)
     lines = [f"{row}: {_sentence(summary)}" for row, summary in enumerate(summaries)]
-    text = "\n".join([*lines, f"Solved {solved} of {len(summaries)}: {out}"])
-    report({"queries": summaries, "solved": solved, "out": out, "picture": picture}, as_json, text)
+    text = "\n".join([str(sizes), *lines, f"Solved {solved} of {len(summaries)}: {out}"])
+    report({"queries": summaries, "solved": solved, "out": out, "picture": picture, **asdict(sizes)}, as_json, text)
     if unsolved:
         first = f"{unsolved[0]}, is {_sentence(summaries[unsolved[0]])}"
         note(f"no safe trajectory for {len(unsolved)} of {len(summaries)} queries; the first, {first}")

@@ -13,10 +13,12 @@ from uav_seg.inspection.result import Inspection
 from uav_seg.inspection.survey import check_folder, open_store
 from uav_seg.inspection.tables import TABLES, csv_text, geojson_text
 from uav_seg.io.atomic import all_or_none, atomic_path
+from uav_seg.io.own_files import check_own
 from uav_seg.lines.find import lines_in
 from uav_seg.segmentation.survey import Progress
 
 REPORT, GEOJSON = "report.html", "inspection.geojson"
+SIGNATURE = b"<title>Line inspection: "  # of every version's report
 
 
 def inspect(
@@ -32,21 +34,27 @@ def inspect(
     progress: Progress | None = None,
 ) -> Inspection:
     """The lines in a file or a folder of tiles, and what threatens them. The folder `out` gets the report."""
+    clearance_m = float(clearance_m)
     if not 0 < clearance_m <= TALLEST_TREE_M:
         raise InputError(f"the clearance must be over 0 and at most {TALLEST_TREE_M:g} m, not {clearance_m:g}")
     if not isinstance(source, (str, Path)):
         source = load_cloud(source, crs)
     if out is not None:
         check_folder(Path(out), (REPORT, GEOJSON, *TABLES), source)
+        has_report = Path(out, REPORT).is_file() and SIGNATURE in Path(out, REPORT).read_bytes()
+        for file in (REPORT, GEOJSON, *TABLES):  # they are only ever written together
+            check_own(Path(out, file), lambda _: has_report)
     name = "cloud" if isinstance(source, Cloud) else Path(source).resolve().name
     progress = progress or (lambda *_: None)
-    with open_store(source, out, None if trust_labels else model, device, crs, executor, progress) as (survey, store):
+    with open_store(source, out, None if trust_labels else model, device, crs, executor, progress) as opened:
+        survey, store, sizes = opened
         lines = lines_in(store, progress)
         threats = find_threats(store, lines, clearance_m, progress)
         inspection = Inspection(
             name=name,
             frame=survey.frame,
             points=survey.points,
+            sizes=sizes,
             labels="the survey's own" if trust_labels else f"model {Path(model).name}",
             clearance_m=clearance_m,
             lines=lines,

@@ -94,7 +94,7 @@ def _solid_returns(patch: Patch, curves: Curves, towers: list[Tower], clearance_
     at_least -= _ROUGH_CELL_M * np.sqrt(3) / 2
     could_fall = (patch.heights > _LEAST_TREE_M) & (at_least < 2 * patch.heights + _CONTEXT_M)
     context = np.where(patch.labels == Label.GROUND, 0.0, _CONTEXT_M / 2)
-    rows = np.flatnonzero((at_least < clearance_m + context) | could_fall)
+    rows = np.flatnonzero(((at_least < clearance_m + context) | could_fall) & ~patch.noise)
     found, reach = np.zeros(len(rows), _RETURN), max(clearance_m, curves.blur_m.max())
     found["xyz"], found["height"], found["distance"] = patch.xyz[rows], patch.heights[rows], np.inf
     close = np.flatnonzero(at_least[rows] < reach)

@@ -10,9 +10,8 @@ from scipy.spatial import cKDTree
 from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.inspection.curves import Curves
 from uav_seg.lines.groups import touching
-from uav_seg.lines.model import Tower
+from uav_seg.lines.model import TALLEST_POLE_M, Tower
 from uav_seg.lines.patch import Patch
-from uav_seg.lines.structures import TALLEST_POLE_M
 
 _CELL_M, _CELL_SPACINGS = 0.8, 1.5  # returns in touching cells of the larger of these are one thing
 _STEEL_M = 1.0  # round a tower's outline

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.findings import Finding, Threats
 from uav_seg.lines.model import Lines
+from uav_seg.segmentation.sizes import Sizes
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Inspection:
     name: str  # of the file or folder
     frame: Frame
     points: int
+    sizes: Sizes
     labels: str  # where they came from
     clearance_m: float
     lines: Lines

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +24,7 @@ from uav_seg.inspection.missions import Missed, plan_missions
 from uav_seg.inspection.survey import check_folder, open_store
 from uav_seg.inspection.take_offs import pads_at, read_take_offs
 from uav_seg.inspection.viewpoints import shots
+from uav_seg.io.claims import claim
 from uav_seg.io.datums import Georeference, georeference
 from uav_seg.io.dji_wpml import MODELS
 from uav_seg.io.parts import read_parts, survey_files
@@ -32,6 +33,7 @@ from uav_seg.lines.find import lines_in
 from uav_seg.lines.model import Lines
 from uav_seg.lines.store import PointStore
 from uav_seg.planning.mission import Mission
+from uav_seg.segmentation.sizes import Sizes
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,7 @@ class Route:
     stand_off_m: float
     allowance_m: float  # kept beyond it, for the error of GNSS and of the transform to WGS 84
     reference: Georeference | None  # None if the missions are only for the live planner
+    sizes: Sizes | None = None  # of the survey
 
     def summary(self, autopilots: Sequence[str] = ()) -> dict[str, Any]:
         def own(position: np.ndarray) -> list[float]:
@@ -83,8 +86,10 @@ class Route:
             for number, mission in enumerate(self.missions, 1)
         ]
         return {
+            **(asdict(self.sizes) if self.sizes else {}),
             "towers": len(self.lines.towers),
             "spans": len(self.lines.spans),
+            "implied_wires": len(self.lines.implied),
             "stand_off_m": self.stand_off_m,
             "allowance_m": round(self.allowance_m, 2),
             "heights": self.reference and ("absolute" if self.reference.absolute else "over the take-off point"),
@@ -141,17 +146,20 @@ def route(
             read_take_offs(take_off, frame)
             reference_at(frame, frame.to_metres(np.nanmedian(part.coordinates(), axis=0, keepdims=True)))
     progress = progress or (lambda *_: None)
-    with open_store(source, out, None if trust_labels else model, device, crs, executor, progress) as (survey, store):
-        frame, lines = survey.frame, lines_in(store, progress)
-        if not lines.spans:
-            raise InputError(f"{name}: no power line was found in it")
-        ends = np.pad(np.concatenate([span.ends for span in lines.spans]), ((0, 0), (0, 1)))
-        reference, places = reference_at(frame, ends), read_take_offs(take_off, frame)
-        with _naming(name):
-            result = route_lines(store, lines, places, frame, reference, settings, limits, progress)
-    if out is not None:
-        summary = {"survey": Path(name).name, **result.summary(autopilots)}
-        write_missions(Path(out), result.missions, summary, frame, reference, autopilots, dji_model)
+    labeller = None if trust_labels else model
+    with nullcontext() if out is None else claim(Path(out, SUMMARY)):
+        with open_store(source, out, labeller, device, crs, executor, progress) as (survey, store, sizes):
+            frame, lines = survey.frame, lines_in(store, progress)
+            if not lines.spans:
+                raise InputError(f"{name}: no power line was found in it")
+            ends = np.pad(np.concatenate([span.ends for span in lines.spans]), ((0, 0), (0, 1)))
+            reference, places = reference_at(frame, ends), read_take_offs(take_off, frame)
+            with _naming(name):
+                result = route_lines(store, lines, places, frame, reference, settings, limits, progress)
+        result = replace(result, sizes=sizes)
+        if out is not None:
+            summary = {"survey": Path(name).name, **result.summary(autopilots)}
+            write_missions(Path(out), result.missions, summary, frame, reference, autopilots, dji_model)
     return result
 
 

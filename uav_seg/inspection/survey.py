@@ -16,8 +16,9 @@ from uav_seg.io.atomic import check_output
 from uav_seg.io.parts import survey_files
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.model import Lines
-from uav_seg.lines.store import PointStore
-from uav_seg.segmentation.survey import Progress, Survey, open_survey
+from uav_seg.lines.store import NOISE, PointStore
+from uav_seg.segmentation.sizes import Heights, Sizes, heights_of, highest
+from uav_seg.segmentation.survey import Chunk, Progress, Survey, open_survey
 
 
 def check_folder(out: Path, names: Iterable[str], source: str | Path | Cloud, *inputs: object) -> None:
@@ -40,9 +41,15 @@ def open_store(
     crs: str | None,
     executor: Executor | None,
     progress: Progress,
-) -> Iterator[tuple[Survey, PointStore]]:
+) -> Iterator[tuple[Survey, PointStore, Sizes]]:
     """The points, labelled by `model` or else by the survey itself. The folder `out` holds the working copy."""
     work = None if out is None else Path(out, ".work")
+    tops: list[Heights] = []
+
+    def read(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        tops.append(chunk.tops or highest(heights_of(chunk.xyz, chunk.labels)))
+        return chunk.xyz, chunk.labels | NOISE * chunk.noise.view(np.uint8)
+
     with (
         open_survey(source, work, model=model, device=device, crs=crs, executor=executor, progress=progress) as survey,
         ExitStack() as opened,
@@ -50,7 +57,7 @@ def open_store(
         try:
             with ExitStack() as filling:  # closing a file that could not be written fails too
                 file = filling.enter_context(TemporaryFile(dir=survey.scratch.folder))
-                store = PointStore(((chunk.xyz, chunk.labels) for chunk in survey.chunks()), file)
+                store = PointStore(map(read, survey.chunks()), file)
                 file.flush()
                 opened.push(filling.pop_all())
         except OSError as error:
@@ -58,11 +65,9 @@ def open_store(
         if model is None and not store.counts[Label.WIRE]:
             name = "the cloud" if isinstance(source, Cloud) else source
             raise InputError(f"{name}: no point is classified as wire (13 or 14), so let the network label it")
-        yield survey, store
+        yield survey, store, Sizes.of(survey.frame, tops)
 
 
 def find_lines(xyz: np.ndarray, labels: np.ndarray) -> Lines:
     """The lines among (N, 3) points in metres, each with its Label."""
     return lines_in(PointStore([(xyz, labels)]))
-
-

@@ -9,8 +9,9 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.inspection.airspace import Airspace
 from uav_seg.inspection.home import pad_at
+from uav_seg.io.column_names import AXES
 from uav_seg.io.datums import to_degrees
-from uav_seg.io.queries import AXES, read_positions
+from uav_seg.io.queries import read_positions
 
 MOST_TAKE_OFFS = 10_000
 NEAR_THE_LINE_M = 5000.0
@@ -19,6 +20,8 @@ SEARCHED_M, SEARCH_STEP_M = 80.0, 8.0
 
 def read_take_offs(take_off: ArrayLike | str | Path, frame: Frame) -> np.ndarray:
     """(N, 2) metres, from one x, y in the survey's coordinates, from rows of them, or from a file of such rows."""
+    if frame.levelling is not None:
+        raise InputError("an x and a y name no take-off point where z is not up; level the cloud's file first")
     rule = f"give 1 to {MOST_TAKE_OFFS:,} take-off points, each a finite x and y in the survey's coordinates"
     if isinstance(take_off, (str, Path)):
         rule = f"{take_off}: {rule}"

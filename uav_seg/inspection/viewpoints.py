@@ -96,7 +96,10 @@ def _along(span: Span, course: float, spacing_m: float) -> Iterator[Shot]:
     count = int(np.ceil(span.length_m / spacing_m))
     stations = (np.arange(count) + 0.5) * span.length_m / count
     places = span.ends[0] + np.outer(stations, (np.cos(course), np.sin(course)))
-    sections = [conductor.at(conductor.wire.stations(places).clip(conductor.wire.first, conductor.wire.last)) for conductor in span.conductors]
+    sections = [
+        conductor.at(conductor.wire.stations(places).clip(conductor.wire.first, conductor.wire.last))
+        for conductor in span.conductors
+    ]
     for wire in () if span.conductors else span.implied:
         middle = np.column_stack([wire.xy, (wire.bottom + wire.top) / 2])
         sections.append(np.column_stack([np.interp(stations, span.offsets(middle)[0], values) for values in middle.T]))

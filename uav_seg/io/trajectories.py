@@ -18,7 +18,8 @@ def write_trajectory(path: str | Path, trajectory: Trajectory, frame: Frame | No
     """Positions are in the coordinates of `frame`'s file; the rest is SI, with time from the first row."""
     frame = frame or Frame()
     position = frame.from_metres(trajectory.position)
-    rows = np.column_stack([trajectory.time, position, trajectory.velocity, trajectory.acceleration, trajectory.yaw])
+    rates = map(frame.along_axes, (trajectory.velocity, trajectory.acceleration))
+    rows = np.column_stack([trajectory.time, position, *rates, trajectory.yaw])
     # A third difference of positions, the jerk, multiplies their rounding by 32,000.
     across = "%.13f" if frame.in_degrees else "%.8f"
     with atomic_path(path) as temporary:

@@ -1,6 +1,5 @@
 """From labelled points to the model of their lines."""
 
-
 import numpy as np
 
 from uav_seg.lines.catenary import Wire
@@ -54,7 +53,9 @@ def _modelled(hits: Hits, structures: Structures, land: Land) -> Lines:
     drafts, spans, towers, structures = measured_spans(hits, traces, structures)
     curves = np.concatenate([hits.xyz[:0], *(one.curve(1.0) for span in spans for one in span.conductors)])
     is_loose = ~near(hits.xyz, curves, _ON_WIRE_M)
-    in_a_row = np.isin(np.arange(len(is_loose)), np.concatenate([[], *(t.rows for t in traces if t.length_m > _LONGEST_ARM_M)]))
+    in_a_row = np.isin(
+        np.arange(len(is_loose)), np.concatenate([[], *(t.rows for t in traces if t.length_m > _LONGEST_ARM_M)])
+    )
 
     # The supports that hold no measured wire, and the spans between them.
     arms = tree_of(hits.xyz[is_loose & hits.labelled & ~in_a_row])
@@ -104,7 +105,9 @@ def _modelled(hits: Hits, structures: Structures, land: Land) -> Lines:
     # What no span explains.
     unexplained = loose[(hits.labelled | in_a_row)[loose]]
     for tower in towers.values():
-        unexplained = unexplained[~near(hits.xyz[unexplained, :2], tower.position[None, :2], _STAYS_SHARE * tower.height_m)]  # fmt: skip
+        unexplained = unexplained[
+            ~near(hits.xyz[unexplained, :2], tower.position[None, :2], _STAYS_SHARE * tower.height_m)
+        ]
     untraced = [unexplained[own] for own in untraced_rows(hits.xyz[unexplained])]
     for rows in (own[~is_stray[own]] for own in untraced):
         for envelope, height in along_row(hits.xyz[rows], hits.heights[rows]):
@@ -130,7 +133,11 @@ def _run_on(trace: Trace, hits: Hits) -> Wire:
 
 def _cut_by_the_edge(spans: list[Span], others: list[Outline], land: Land) -> np.ndarray:
     """Only a support with land on both sides shows how wide its line is."""
-    discs = [(*one.foot[:2], longest_span_m(one.height_m)) for one in others if one.height_m > TALLEST_POLE_M and not one.is_whole]  # fmt: skip
+    discs = [
+        (*one.foot[:2], longest_span_m(one.height_m))
+        for one in others
+        if one.height_m > TALLEST_POLE_M and not one.is_whole
+    ]
     for span in spans:
         if span.ceiling and not any(t and t.outline.is_whole for t in span.towers):
             reach = span.ceiling.half_width_m + _WIDTH_SHARE * line_height_m(span, land)

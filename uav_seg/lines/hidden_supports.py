@@ -48,9 +48,14 @@ def _corners(traces: list[Trace]) -> list[np.ndarray]:
     outward, corners = 2 * (runs[:, 1] - runs[:, 0]), []
     for one, other in cKDTree(runs[:, steps == 0].reshape(-1, 3)).query_pairs(_MOST_GAP_M):
         if outward[one] @ outward[other] < 0 and outward[one, 2] + outward[other, 2] > 4 * LEAST_KINK:
-            (wire, station, way), trusted = ends[other], [min(w.last - w.first, _MOST_GAP_M) for w, *_ in (ends[one], ends[other])]  # fmt: skip
+            (wire, station, way), trusted = (
+                ends[other],
+                [min(w.last - w.first, _MOST_GAP_M) for w, *_ in (ends[one], ends[other])],
+            )
             run_on = way * (wire.stations(runs[one]) - station)
-            apart = np.where((steps < trusted[0]) & (steps[0] < run_on) & (run_on < trusted[1]), misses(wire, runs[one]), np.inf)  # fmt: skip
+            apart = np.where(
+                (steps < trusted[0]) & (steps[0] < run_on) & (run_on < trusted[1]), misses(wire, runs[one]), np.inf
+            )
             if apart.min() < POOL_M:
                 corners.append(runs[one, apart.argmin()])
     return corners

@@ -59,11 +59,16 @@ def with_implied(span: Span, neighbours: list[Span], loose: np.ndarray, land: La
     height = line_height_m(span, land)
     course = _course(span, stations, sure, height)
     whole = [tower.outline for tower in span.towers if tower and tower.outline.is_whole]
-    wires = np.vstack([np.zeros((0 if sure else 1, 2)), *(course.offsets(conductor.curve(conductor.length_m)) for conductor in sure)])  # fmt: skip
+    wires = np.vstack(
+        [np.zeros((0 if sure else 1, 2)), *(course.offsets(conductor.curve(conductor.length_m)) for conductor in sure)]
+    )
 
     # Each support that was seen whole gives its own list. The longer one names the implied wires.
     unexplained = [_unexplained(outline, sure, span, neighbours) for outline in whole]
-    lists = [[_hung_from(place, course, outline, len(whole)) for place in places] for outline, places in zip(whole, unexplained, strict=True)]  # fmt: skip
+    lists = [
+        [_hung_from(place, course, outline, len(whole)) for place in places]
+        for outline, places in zip(whole, unexplained, strict=True)
+    ]
     implied, *others = sorted(lists, key=len, reverse=True) or [[]]
 
     heads = np.vstack([wires, *(course.offsets(np.vstack([outline.arms, outline.peaks])) for outline in whole)])
@@ -121,7 +126,9 @@ def _run_on(conductor: Conductor, span: Span, stations: np.ndarray) -> Envelope:
 def _course(span: Span, stations: np.ndarray, sure: list[Conductor], height_m: float) -> _Course:
     length, (start, end) = span.length_m, span.towers
     if start and end and not sure:
-        first, last = (tower.outline.peaks[0, 2] + (not tower.outline.is_whole) * tower.outline.doubt_m for tower in (start, end))  # fmt: skip
+        first, last = (
+            tower.outline.peaks[0, 2] + (not tower.outline.is_whole) * tower.outline.doubt_m for tower in (start, end)
+        )
         sag = 4 * _deepest_sag_m(length) / (1 + _SAG_SHARE) * stations / length * (1 - stations / length)
         return _Course(span, stations, 0 * sag, np.interp(stations, (0, length), (first, last)) - sag, sag, 0 * sag)
     runs = {conductor: _run_on(conductor, span, stations) for conductor in sure or span.conductors}
@@ -130,7 +137,12 @@ def _course(span: Span, stations: np.ndarray, sure: list[Conductor], height_m: f
     # An unseen support may be well past the survey's edge.
     beyond = max(0.3 * length, 10 * height_m - length) / (1 if start or end else 2)
     whole_m = length + beyond * span.towers.count(None)
-    sag = min(curvature, 8 * _deepest_sag_m(whole_m) / whole_m**2) / 2 * (stations + beyond * (not start)) * (length + beyond * (not end) - stations)
+    sag = (
+        min(curvature, 8 * _deepest_sag_m(whole_m) / whole_m**2)
+        / 2
+        * (stations + beyond * (not start))
+        * (length + beyond * (not end) - stations)
+    )
     doubt = np.minimum(run.half_width_m - best.bundle_radius_m, height_m / 3)
     return _Course(span, stations, span.offsets(run.xy)[1], (run.bottom + run.top) / 2, sag, doubt)
 
@@ -143,7 +155,9 @@ def _held(outline: Outline, conductors: list[Conductor] | tuple[Conductor, ...])
 def _unexplained(outline: Outline, sure: list[Conductor], span: Span, neighbours: list[Span]) -> np.ndarray:
     """(U, 3): the places on a support from which a wire should leave into this span, and no measured one does."""
     held = _held(outline, sure)
-    wires, arms, peaks = (np.column_stack([outline.offsets(p)[1], p[:, 2]]) for p in (held, outline.arms, outline.peaks))
+    wires, arms, peaks = (
+        np.column_stack([outline.offsets(p)[1], p[:, 2]]) for p in (held, outline.arms, outline.peaks)
+    )
 
     # A shield wire is clamped a little under its peak. A phase that is as near the top leaves no room for one.
     most = max((conductor.returns_per_m for conductor in sure), default=0.0)

@@ -68,7 +68,10 @@ class Onward:
         along, right = offsets_from(tower.position[:2], heading, signs)
         half_width = np.abs(tower.outline.offsets(tower.outline.xyz)[1]).max() + 1.0
         is_high = signs[:, 2] - np.nan_to_num(self._land.ground(signs[:, :2])) > tower.height_m / 4
-        return bool(span.conductors and np.sum(is_high & (along > 4 * half_width) & (np.abs(right) < half_width)) >= _LEAST_SIGNS)  # fmt: skip
+        return bool(
+            span.conductors
+            and np.sum(is_high & (along > 4 * half_width) & (np.abs(right) < half_width)) >= _LEAST_SIGNS
+        )
 
     def past(self, section: Sequence[Envelope], end: int, height_m: float) -> Envelope:
         """On from the start (0) or the end (1) of envelopes that run side by side."""

@@ -18,6 +18,7 @@ _SLIVER_M = 0.15  # the root mean square distance of those cells' returns from a
 class Patch:
     xyz: np.ndarray  # (N, 3) metres
     labels: np.ndarray  # (N,) uint8 Label
+    noise: np.ndarray  # (N,) bool; these are OTHER. They may be a wire, but are never a finding
 
     def ground(self, xyz: np.ndarray) -> np.ndarray:
         """The ground's height under each point, or NaN. It is a median, so one wrong label does not move it."""
@@ -50,7 +51,9 @@ class Patch:
         hit, rank = np.nonzero(nearest < tree.n)
         steps, count = np.zeros((*nearest.shape, 2)), np.bincount(hit, minlength=len(xyz))
         steps[hit, rank] = land[nearest[hit, rank]] - xyz[hit, :2]
-        return (count == _SLIVER_CELLS) & (np.linalg.eigvalsh(steps.transpose(0, 2, 1) @ steps)[:, 0] < count * _SLIVER_M**2)
+        return (count == _SLIVER_CELLS) & (
+            np.linalg.eigvalsh(steps.transpose(0, 2, 1) @ steps)[:, 0] < count * _SLIVER_M**2
+        )
 
     @cached_property
     def _plan(self) -> np.ndarray:

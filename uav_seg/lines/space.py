@@ -21,7 +21,9 @@ def measured_boxes(lines: Lines) -> Boxes:
     """A chain along each fitted wire, asserted or not."""
     curves = [(one.curve(_WIRE_STEP_M), one.bundle_radius_m) for one in lines.conductors]
     for wire in lines.doubtful_wires:
-        curves.append((wire.at(np.linspace(wire.first, wire.last, int((wire.last - wire.first) / _WIRE_STEP_M) + 2)), 0))
+        curves.append(
+            (wire.at(np.linspace(wire.first, wire.last, int((wire.last - wire.first) / _WIRE_STEP_M) + 2)), 0)
+        )
     chains = [np.stack([np.minimum(c[:-1], c[1:]) - r, np.maximum(c[:-1], c[1:]) + r], axis=1) for c, r in curves]
     return _joined([*chains, np.stack([lines.strays] * 2, axis=1)])
 
@@ -49,7 +51,9 @@ def _fittings(span: Span) -> Iterator[Envelope]:
     for end, tower in enumerate(span.towers):
         if tower and (section := [*span.implied, *span.doubt]):
             outline, string = tower.outline, tower.outline.string_m
-            right = np.append(span.offsets(np.array([one.xy[-end] for one in section]))[1], span.offsets(outline.arms)[1])
+            right = np.append(
+                span.offsets(np.array([one.xy[-end] for one in section]))[1], span.offsets(outline.arms)[1]
+            )
             bottom, top = min(one.bottom[-end] for one in section) - string, max(one.top[-end] for one in section)
             xy = span.places(end * span.length_m + np.array([-string, string]), (right.min() + right.max()) / 2)
             yield Envelope(xy, *(np.full(2, value) for value in (np.ptp(right) / 2, bottom, top)))
@@ -70,7 +74,9 @@ def _swept(section: Sequence[Envelope]) -> Boxes:
     for one in section:
         along, right = offsets_from(origin, heading, one.xy)
         for side in (-1, 1):
-            sides.append([np.interp(stations, along, v) for v in (right + side * one.half_width_m, one.bottom, one.top)])
+            sides.append(
+                [np.interp(stations, along, v) for v in (right + side * one.half_width_m, one.bottom, one.top)]
+            )
     row, right, bottom, top = _columns(np.ascontiguousarray(np.transpose(sides, (2, 0, 1))), step).T
     xy = origin + np.outer(stations[row.astype(int)], heading) + np.outer(right, (heading[1], -heading[0]))
     return _boxes(xy, _NEEDLE_M + 0.7 * (step - _STEP_M), bottom, top)
@@ -110,7 +116,9 @@ def _hull(outline: Outline) -> Boxes:
         beyond = reach * np.sign(grid)[:, None] >= np.abs(grid)[:, None] - _STEP_M / 2
         tops.append(np.where(beyond, heights, foot).max(axis=1))
     along, right = (grid.ravel() for grid in np.meshgrid(*grids, indexing="ij"))
-    xy = outline.foot[:2] + np.outer(along, outline.heading) + np.outer(right, (outline.heading[1], -outline.heading[0]))
+    xy = (
+        outline.foot[:2] + np.outer(along, outline.heading) + np.outer(right, (outline.heading[1], -outline.heading[0]))
+    )
     return _boxes(xy, _NEEDLE_M, np.full(len(xy), foot - 0.3 * outline.height_m), np.minimum.outer(*tops).ravel())
 
 

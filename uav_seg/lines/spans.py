@@ -69,7 +69,9 @@ def _passed_by(spans: list[Span]) -> dict[Tower, float]:
             steps = ends[:, 0] - ends[:, 1]
             outward[tower].append(np.median(steps / np.linalg.norm(steps, axis=1, keepdims=True), axis=0))
             highest[tower] = max(highest[tower], ends[:, 1, 2].max())
-    return {t: highest[t] for t, ways in outward.items() if t and len(ways) == 2 and np.linalg.norm(sum(ways)) < LEAST_KINK}  # fmt: skip
+    return {
+        t: highest[t] for t, ways in outward.items() if t and len(ways) == 2 and np.linalg.norm(sum(ways)) < LEAST_KINK
+    }
 
 
 def _mean_heading(drafts: list[Draft]) -> np.ndarray:

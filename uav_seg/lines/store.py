@@ -17,6 +17,7 @@ Progress = Callable[[float, float, str], None]  # done, total, stage
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+NOISE = np.uint8(0x80)  # added to the label of a point that its survey withholds, or calls noise
 SQUARE_M = 32.0
 _BLOCK_SQUARES = 8  # along a block's side, unless that would hold too many points
 _BLOCK_POINTS = 1_500_000
@@ -47,7 +48,8 @@ class PointStore:
         xyz = records["xyz"].astype(np.float64)
         xyz[:, :2] += (_squares(runs[:, 0]) * SQUARE_M).repeat(runs[:, 2], axis=0)
         kept = inside(xyz, box)
-        return Patch(xyz.compress(kept, axis=0), records["label"][kept])
+        labels = records["label"][kept]
+        return Patch(xyz.compress(kept, axis=0), labels & ~NOISE, labels >= NOISE)
 
     def blocks(self, least_points: int = 1) -> list[np.ndarray]:
         """Boxes that hold every point once, and few enough each to be worked on in memory."""
@@ -65,7 +67,7 @@ class PointStore:
         records["xyz"], records["label"] = xyz.take(rows, axis=0) - corners.repeat(counts, axis=0), labels[rows]
         places = self._file.tell() + firsts * _RECORD.itemsize
         self._file.write(records.tobytes())
-        self.counts += np.bincount(records["label"], minlength=len(Label))
+        self.counts += np.bincount(records["label"] & ~NOISE, minlength=len(Label))
         return np.column_stack([keys[firsts], places, counts])
 
     def _read(self, place: int, count: int) -> bytes:

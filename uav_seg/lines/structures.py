@@ -108,7 +108,13 @@ class Structure:
     def with_arms_among(self, loose: cKDTree) -> "Structure":
         """Where no wires were seen, the arms are often labelled as the wires that they should hold."""
         arms = loose.data[loose.query_ball_point([*self.centre, self.top], self.height_m)]
-        arms = arms[near(arms, self.xyz, np.clip(_ARM_GAPS * self.height_m / len(self.xyz), _ARM_M, max(_ARM_M, self.height_m / 4)))]
+        arms = arms[
+            near(
+                arms,
+                self.xyz,
+                np.clip(_ARM_GAPS * self.height_m / len(self.xyz), _ARM_M, max(_ARM_M, self.height_m / 4)),
+            )
+        ]
         return replace(self, xyz=np.vstack([self.xyz, arms]), bare=np.vstack([self.bare, arms]))
 
 
@@ -162,7 +168,9 @@ class Structures:
 def _with_their_parts(groups: list[np.ndarray]) -> list[np.ndarray]:
     """A tower that is sparse or half seen falls apart. Each bare part joins the tallest group that reaches it."""
     centres = np.reshape([np.median(own["xyz"][:, :2], axis=0) for own in groups], (-1, 2))
-    heights = np.array([own["height"].max() if np.isfinite(own["height"]).all() else np.ptp(own["xyz"][:, 2]) for own in groups])  # fmt: skip
+    heights = np.array(
+        [own["height"].max() if np.isfinite(own["height"]).all() else np.ptp(own["xyz"][:, 2]) for own in groups]
+    )
     free, tree, whole = np.array([own["is_bare"].mean() > 0.5 for own in groups], bool), tree_of(centres), []
     taken = np.zeros(len(groups), bool)
     for host in np.argsort(-heights * (1 - 0.5 / np.array([len(own) for own in groups])), kind="stable"):

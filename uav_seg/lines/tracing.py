@@ -32,7 +32,11 @@ def strung(hits: Hits) -> list[Trace]:
     wires, owner = find_wires(hits.xyz, TOLERANCE_M, LEAST_HITS)
     traces = [Trace(*found) for found in zip(wires, members(owner, len(wires)), strict=True)]
     loose = tree_of(hits.xyz[owner < 0])
-    return [trace for trace in traces if 2 * hits.labelled[trace.rows].sum() > len(trace.rows) or _stands_out(trace, hits, loose)]  # fmt: skip
+    return [
+        trace
+        for trace in traces
+        if 2 * hits.labelled[trace.rows].sum() > len(trace.rows) or _stands_out(trace, hits, loose)
+    ]
 
 
 def _stands_out(trace: Trace, hits: Hits, loose: cKDTree) -> bool:

@@ -40,6 +40,8 @@ def along_row(xyz: np.ndarray, heights: np.ndarray) -> Iterator[tuple[Envelope, 
         order = np.argsort(along)
         windows = np.searchsorted(along[order], stations[:, None] + (-2 * MAX_GAP_M, 2 * MAX_GAP_M))
         low, high = np.transpose([(z.min(), z.max()) for z in (xyz[order[slice(*own)], 2] for own in windows)])
-        xy = centre + np.outer(stations, heading) + (right.min() + right.max()) / 2 * np.array([heading[1], -heading[0]])
+        xy = (
+            centre + np.outer(stations, heading) + (right.min() + right.max()) / 2 * np.array([heading[1], -heading[0]])
+        )
         half_width = np.full(len(xy), np.ptp(right) / 2 + 0.2 * height)
         yield Envelope(xy, half_width, low - PEAK_SHARE * height, high + PEAK_SHARE * height), height

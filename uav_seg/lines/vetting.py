@@ -42,7 +42,10 @@ def is_line(span: Span, supports: list[Structure], hits: Hits) -> bool:
     returns = np.array([conductor.returns for conductor in span.conductors])
     labelled = np.mean(hits.labelled[np.concatenate([_rows(conductor, hits) for conductor in span.conductors])])
     curvature, error = np.transpose([_curvature(conductor, hits) for conductor in span.conductors])
-    sagging, straight = (curvature - 3 * error > _LEAST_CURVATURE).sum(), (curvature + 3 * error < _LEAST_CURVATURE).sum()
+    sagging, straight = (
+        (curvature - 3 * error > _LEAST_CURVATURE).sum(),
+        (curvature + 3 * error < _LEAST_CURVATURE).sum(),
+    )
     is_held = sum(support.is_plain or not support.seen for support in supports) == 2
     return bool(
         np.average(_thin_shares(list(span.conductors), hits), weights=returns) > _LEAST_SPAN_THIN_SHARE

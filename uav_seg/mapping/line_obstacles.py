@@ -42,4 +42,6 @@ def near_a_cut(rim: Obstacles, lines: Lines, offset_m: float, margins: np.ndarra
 
 
 def _obstacles(boxes: Boxes, label: Label, margins: np.ndarray) -> Obstacles:
-    return Obstacles(boxes[:, 0], boxes[:, 1], np.full(len(boxes), label, np.uint8), np.full(len(boxes), margins[label]))
+    return Obstacles(
+        boxes[:, 0], boxes[:, 1], np.full(len(boxes), label, np.uint8), np.full(len(boxes), margins[label])
+    )

@@ -14,11 +14,11 @@ from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config, Finite, MapSettings, Settings
 from uav_seg.errors import InputError
+from uav_seg.io.clouds import read_cloud
 from uav_seg.mapping.alignment import misfit
 from uav_seg.mapping.boxes import chosen
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.mapping.saved_map import read_map
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels import first_in_cell
@@ -113,7 +113,7 @@ class Prior:
 def load_prior(settings: PriorSettings, config: Config) -> Prior | None:
     if settings.origin is None:
         return None
-    cloud = read_map(Path(settings.file).expanduser())
+    cloud = read_cloud(Path(settings.file).expanduser())
     try:
         return Prior(cloud, settings.origin, config, settings.obstacles)
     except InputError as error:

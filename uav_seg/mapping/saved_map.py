@@ -12,7 +12,7 @@ from uav_seg.cloud.classes import LAS_CODES
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.arrays import MAP_VERSION, MAP_VERSION_KEY
-from uav_seg.io.clouds import read_cloud, write_cloud
+from uav_seg.io.clouds import write_cloud
 from uav_seg.mapping.live_map import LiveMap
 
 _MERGE_CELLS = 1_000_000
@@ -63,7 +63,3 @@ def is_saved_map(path: Path) -> bool:
             return f"{MAP_VERSION_KEY}.npy" in archive.namelist()
     except (OSError, BadZipFile):
         return False
-
-
-def read_map(path: str | Path) -> Cloud:
-    return read_cloud(path)

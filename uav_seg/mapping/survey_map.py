@@ -80,9 +80,13 @@ class SurveyMap:
             if self.terrain is not None:  # no flight leaves the fence
                 reach = box[:, :2] + np.array([[-1], [1]]) * 2 * margins.max()
                 for name, part in filled.items():
-                    filled[name] = chosen(part, ((part.high[:, :2] > reach[0]) & (part.low[:, :2] < reach[1])).all(axis=1))
+                    filled[name] = chosen(
+                        part, ((part.high[:, :2] > reach[0]) & (part.low[:, :2] < reach[1])).all(axis=1)
+                    )
         box[1, 2] = max([box[1, 2], *(part.high[:, 2].max() for part in filled.values() if len(part))])
-        widest = max([margins[np.flatnonzero(np.bincount(labels))].max(), *(p.margin.max(initial=0) for p in filled.values())])
+        widest = max(
+            [margins[np.flatnonzero(np.bincount(labels))].max(), *(p.margin.max(initial=0) for p in filled.values())]
+        )
         self.bounds[1, 2] = keep[:, 2].max(initial=box[1, 2]) + widest + HEADROOM_M
         grids = Grids(box, self.bounds.copy(), widest, config, point_size_m, self.terrain is not None)
         voxel = grids.first_voxel()
@@ -124,7 +128,6 @@ class SurveyMap:
         if not (slack < 0).any():
             return None
         return self.fillings[filling[slack.argmin()]], float(slack.min()), float(near.margin[slack.argmin()])
-
 
 
 def _checked(xyz: np.ndarray, labels: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

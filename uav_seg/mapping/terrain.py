@@ -133,7 +133,9 @@ class Terrain:
         gaps = ndimage.binary_opening(gaps & self._covered[::step, ::step], np.ones((2, 2), bool))
         if gaps.any() and is_plant.any():
             canopy = np.full(shape, -np.inf)
-            np.maximum.at(canopy, tuple(np.array(np.divmod(self._pixels[is_plant], columns)) // step), self._xyz[is_plant, 2])  # fmt: skip
+            np.maximum.at(
+                canopy, tuple(np.array(np.divmod(self._pixels[is_plant], columns)) // step), self._xyz[is_plant, 2]
+            )
             canopy = np.where(gaps, dilated(canopy, int(MAX_GAP_M / 2 / (step * size))), -np.inf)
             canopy = canopy.repeat(step, axis=0).repeat(step, axis=1)[:rows, :columns]
             self._label[canopy > self._top] = Label.VEGETATION

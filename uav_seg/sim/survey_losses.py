@@ -36,7 +36,9 @@ def axes_of(lines: Sequence[Line]) -> list[Axis]:
         for phases, light in zip(line.spans, line.light_wires, strict=True):
             axes += [Axis(xyz, first + n, "phase") for n, xyz in enumerate(phases)]
             shields = len(light) - line.design.optical_cable
-            axes += [Axis(w, first + len(phases) + n, "shield" if n < shields else "cable") for n, w in enumerate(light)]
+            axes += [
+                Axis(w, first + len(phases) + n, "shield" if n < shields else "cable") for n, w in enumerate(light)
+            ]
     return axes
 
 

@@ -1,7 +1,8 @@
+"""Small labelled surveys of lines, whose truth is known."""
+
 from itertools import pairwise
 
 import numpy as np
-import pytest
 from scipy.spatial.distance import cdist
 
 from uav_seg.cloud.classes import LAS_CODES, Label
@@ -81,8 +82,3 @@ class Scene:
         store = PointStore([self.points])
         lines = lines_in(store)
         return lines, find_threats(store, lines, clearance_m)
-
-
-@pytest.fixture(scope="session")
-def new_scene():
-    return Scene
