@@ -55,23 +55,24 @@ def simulated_spruce(rng):
 
 
 class Stretch:
-    def __init__(self, path):
+    def __init__(self, path, segmenter):
         self.xyz, codes = read(path)
-        wires, self.ground, steel = (self.xyz[codes == code] for code in (14, 2, 15))
+        wires, self.ground = (self.xyz[codes == code] for code in (14, 2))
         around = cKDTree(wires).sparse_distance_matrix(cKDTree(wires), 2.5, output_type="coo_matrix")
         around.data[:] = 1.0
         self.axes, self.soil = cKDTree(around @ wires / np.asarray(around.sum(axis=1))), cKDTree(self.ground[:, :2])
-        self.tower = np.median(steel[:, :2], axis=0)
+        lines = lines_in(PointStore([(self.xyz, segmenter.segment(self.xyz).labels)]))
+        self.towers = cKDTree([tower.position[:2] for tower in lines.towers])
         plan = cKDTree(wires[:, :2])
         self.lowest = wires[[wires[near, 2].min() > z - 2 for near, z in zip(plan.query(wires[:, :2], 40)[1], wires[:, 2], strict=True)]]  # fmt: skip
         self.lowest = self.lowest[self.soil.query(self.lowest[:, :2])[0] < 1.0]
 
     def planted(self, rng, next_tree):
-        """The trees, of which the first two stand 7 to 12 m from the tower."""
-        to_tower, places, crowns = np.hypot(*(self.lowest[:, :2] - self.tower).T), [], []
+        """The trees, of which the first stand 7 to 12 m from a tower."""
+        to_tower, places, crowns = self.towers.query(self.lowest[:, :2])[0], [], []
         beside = rng.permutation(self.lowest[(to_tower > 7) & (to_tower < 12)])
         for wire in (*beside, *rng.permutation(self.lowest[to_tower > APART_M])):
-            is_beside = np.hypot(*(wire[:2] - self.tower)) < 12
+            is_beside = self.towers.query(wire[:2])[0] < 12
             if all(np.hypot(*(wire - other)[:2]) > APART_M for other in places):
                 places.append(wire)
                 xy, tree = wire[:2] + rng.uniform(-1, 1, 2) * (1 + is_beside), next_tree()
@@ -99,7 +100,7 @@ def main():
     parser.add_argument("--seed", type=int, default=20000)
     arguments, segmenter, data = parser.parse_args(), load_segmenter(), Path(os.environ["UAV_SEG_DATA"])
     rng, cut_out = np.random.default_rng(arguments.seed), real_conifers(data / FOREST)
-    stretches = {Stretch(data / name): towers for name, towers in STRETCHES.items()}
+    stretches = {Stretch(data / name, segmenter): towers for name, towers in STRETCHES.items()}
     print(
         f"| Trees | Within {TOLERANCE_M} m | Missed | Worst error of the rest (m) | False supports |\n"
         + "| --- " * 5

@@ -1,10 +1,13 @@
 """What a plan in a file is refused for, beyond the planner's own reasons, and which refusals are due to filling."""
 
+import logging
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
 
+from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
@@ -15,7 +18,12 @@ from uav_seg.planning.trajectory import Trajectory
 
 MAX_SPACING_M = 2.5  # in a sparser survey a stretch of line can leave too few returns to be noticed
 _CLOSING_IN_M = 0.25  # leaving rough ground or a box's corner may come this much nearer to a single point
-_WAY_OUT = "--model none takes the points as they are, with no wider margin for wires"
+POLE_LINE_SPACING_M = 0.55  # and in one sparser than this, a line on poles can
+_POLE_LINE_M = 20.0  # over the ground: the tallest, with its margin
+_CROWN_M = 4.0
+_WAY_OUT = "; --model none takes the points as they are, which suits a room or a scan from the ground"
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
@@ -35,18 +43,43 @@ class Referee:
         try:
             trajectory = plan(self.survey, start, goal, self.config, self.bounds).trajectory
         except PlanningError as error:
+            self._refuse_in_a_crown(start, goal)
             raise PlanningError(error.failure, error.detail + self._likely_cause(error.failure, start, goal)) from None
         self._refuse_closing_in(trajectory.position)
+        self._warn_of_pole_lines(trajectory.position)
         return trajectory
+
+    @cached_property
+    def _way_out(self) -> str:
+        """Bare points have no margin for wires, so they are never advised where there is any sign of a line."""
+        is_sparse = self.survey.spacing_m > POLE_LINE_SPACING_M
+        return "" if is_sparse or np.isin(self.survey.obstacles.label, HANGING).any() else _WAY_OUT
+
+    def _warn_of_pole_lines(self, positions: np.ndarray) -> None:
+        terrain, spacing = self.survey.terrain, self.survey.spacing_m
+        if terrain and spacing > POLE_LINE_SPACING_M and terrain.heights(positions).min() < _POLE_LINE_M:
+            _warn_once(
+                f"at {spacing**-2:.1f} points/m² a survey can miss a line on poles altogether: "
+                f"under {_POLE_LINE_M:g} m over the ground, do not fly by this plan alone"
+            )
+
+    def _refuse_in_a_crown(self, start: np.ndarray, goal: np.ndarray) -> None:
+        """A survey sees a crown's shell, so a place inside may be clear of every return and still have no way out."""
+        plants = self.xyz[self.labels == Label.VEGETATION] if self.labels is not None else self.xyz[:0]
+        for name, point, failure in ("start", start, Failure.START_OCCUPIED), ("goal", goal, Failure.GOAL_OCCUPIED):
+            ways = plants[(np.abs(plants - point) < _CROWN_M).all(axis=1)] - point
+            octants = np.unique((ways > 0) @ (1, 2, 4))
+            if (octants >= 4).sum() == 4 and len(octants) > 5:  # all round above it, and below too
+                raise PlanningError(failure, f"the {name} is inside a tree") from None
 
     def _refuse_unsurveyed(self, start: np.ndarray, goal: np.ndarray) -> None:
         ends = ("start", start, Failure.START_OUTSIDE_MAP), ("goal", goal, Failure.GOAL_OUTSIDE_MAP)
         for name, point, failure in ends:
             if not self.survey.covers(point):
-                raise PlanningError(failure, f"the {name} is over land that the survey did not cover; {_WAY_OUT}")
+                raise PlanningError(failure, f"the {name} is over land that the survey did not cover{self._way_out}")
         if self.survey.spacing_m > MAX_SPACING_M:
             cause = f"the survey's returns are over {MAX_SPACING_M:g} m apart, too sparse to show a power line"
-            raise PlanningError(Failure.NO_PATH, f"{cause}; {_WAY_OUT}")
+            raise PlanningError(Failure.NO_PATH, f"{cause}: use a denser one")
 
     def _refuse_closing_in(self, positions: np.ndarray) -> None:
         """The check lets a start leave the margin of a box, which may be wider than the points in it."""
@@ -60,12 +93,12 @@ class Referee:
         """What to add to the planner's reason: that which was filled in or labelled, if it is or may be the cause."""
         if failure in (Failure.START_OCCUPIED, Failure.GOAL_OCCUPIED):
             cause = self._occupier(start if failure is Failure.START_OCCUPIED else goal)
-            return f", because of {cause}; {_WAY_OUT}" if cause else ""
+            return f", because of {cause}{self._way_out}" if cause else ""
         hints = ""
         if (voxel := self.survey.field.voxel) > 2 * self.survey.box_m:
             hints += f"; the map's cells are {voxel:.3g} m, so a smaller --voxel or --bounds may help"
         if self.survey.fillings:
-            hints += f"; space that was filled in, or that the survey did not cover, may be in the way; {_WAY_OUT}"
+            hints += f"; space that was filled in, or that the survey did not cover, may be in the way{self._way_out}"
         return hints
 
     def _occupier(self, point: np.ndarray) -> str | None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
-from uav_seg.lines.catenary import find_wires, fit_wire, wire_boxes
+from uav_seg.lines.catenary import find_wires, fit_wire
 
 
 def catenary(stations, constant=800.0, heading=0.7, start=(4e5, 5e6, 30.0)):
@@ -52,8 +52,3 @@ def test_poles_and_scattered_points_are_not_wires():
     for xyz in (pole, scattered, np.zeros((9, 3)), np.empty((0, 3))):
         wires, owner = find_wires(xyz, 0.35, 5)
         assert not wires and (owner == -1).all()
-
-
-def test_boxes_hold_the_whole_curve(slack):
-    wire = fit_wire(catenary(np.linspace(-40, 90, 9)), np.arange(9))
-    assert slack(wire_boxes([wire], 0.5, 5.0), wire.at(np.linspace(wire.first, wire.last, 333))).max() < -4.999

@@ -4,15 +4,20 @@ Labels are least sure just where it matters, so they only vote. Whatever is not 
 it belongs to something solid: a tree top labelled wire is a tree, and an insulator labelled tree is not.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.inspection.curves import Curves
-from uav_seg.lines.groups import touching
+from uav_seg.lines.groups import touching, tree_of
 from uav_seg.lines.model import TALLEST_POLE_M, Tower
 from uav_seg.lines.patch import Patch
 
+_SQUEEZE = 0.5  # of heights, where returns are linked
+_TIP_M = 1.8
+_LEAST_CROWN_RETURNS, _CROWN_SPREAD_M, _SLENDER = 8, 0.25, 4.0
 _CELL_M, _CELL_SPACINGS = 0.8, 1.5  # returns in touching cells of the larger of these are one thing
 _STEEL_M = 1.0  # round a tower's outline
 _FITTINGS_M = 8.0  # strings and jumpers reach this far past a tower's outline
@@ -37,21 +42,33 @@ def obstacle_kinds(
     `distance` and `sample` are what `curves.nearest` gives for them.
     """
     xyz, labels, heights = patch.xyz[rows], patch.labels[rows], patch.heights[rows]
-    solid, hardware, by_fittings = _beside_towers(xyz, labels, heights, towers)
-    on_wire = distance < curves.blur_m[sample]
-    free = ~on_wire & ~hardware
-    thing = touching(xyz[free], max(_CELL_M, _CELL_SPACINGS * patch.spacing_m))
+    solid, on_wire = ~np.isin(labels, HANGING), distance < curves.blur_m[sample]
+    in_body, in_head, by_tower, by_fittings = _zones(xyz, labels, heights, towers)
+    solid &= ~in_body
+    # A spire's top returns are far apart, so things are linked further upward than sideways.
+    free = ~on_wire & (solid | ~in_body & ((labels != Label.WIRE) | (distance > curves.blur_m[sample] + _TOUCH_M / 2)))
+    thing = np.zeros(len(rows), int)
+    thing[free] = 1 + touching(xyz[free] * (1, 1, _SQUEEZE), max(_CELL_M, _CELL_SPACINGS * patch.spacing_m))
 
     def total(values: np.ndarray) -> np.ndarray:
         """For each return, the sum over its thing."""
-        sums = np.zeros(len(rows))
-        sums[free] = np.bincount(thing, values[free])[thing]
-        return sums
+        return np.bincount(thing, values * free)[thing]
 
     size, solids, rooted = total(free), total(solid), total(heights < _ROOTED_M) > 0
-    # A tree or a lamp post may be labelled tower from top to toe; a row of wire labels is a wire that has no fit.
-    counts = (size >= _LEAST_RETURNS) & (solids + total(labels == Label.TOWER) >= _LEAST_SOLID_SHARE * size)
+    is_crown = _is_crown(xyz - xyz[:1], size, total) & (total(in_head & ~solid) == 0)
+    hardware = ~solid & (in_body | by_tower & ~is_crown)
+    # A lamp post may be labelled tower from top to toe; a row of wire labels is a wire that has no fit.
+    labelled = solids + total((labels == Label.TOWER) & ~hardware)
+    counts = (total(~hardware) >= _LEAST_RETURNS) & (labelled >= _LEAST_SOLID_SHARE * total(~hardware))
     counts &= rooted | (total(~by_fittings) > 0) | (solids * patch.spacing_m**2 > _CROWN_M2)
+    counts = (counts | is_crown) & ~hardware
+    # A tip may stand clear of its crown, under any label.
+    for _ in range(2):
+        tips = np.flatnonzero(free & ~counts & (size < _LEAST_CROWN_RETURNS) & ~in_body & ~in_head)
+        squeeze, standing = (1, 1, _SQUEEZE), np.flatnonzero(counts & (is_crown | solid) & (heights > _ROOTED_M))
+        under = tree_of(xyz[standing] * squeeze).query(xyz[tips] * squeeze, distance_upper_bound=_TIP_M)[1]
+        is_tip = np.append(xyz[standing, 2], np.inf)[under] < xyz[tips, 2]
+        counts[tips[is_tip]] = is_crown[tips[is_tip]] = True
 
     sure = np.flatnonzero(counts & solid)
     crowns = cKDTree(xyz[sure], balanced_tree=False, compact_nodes=False)
@@ -67,28 +84,39 @@ def obstacle_kinds(
     kinds = np.where(counts & solid, np.maximum(labels, Label.OTHER), Label.UNLABELLED).astype(np.uint8)
     mislabelled = np.flatnonzero(counts & ~solid)
     nearest = crowns.query(xyz[mislabelled], distance_upper_bound=2 * _TWIG_M)[1]
-    kinds[mislabelled] = np.append(kinds[sure], Label.OTHER)[nearest]
+    unknown = np.where(is_crown[mislabelled], Label.VEGETATION, Label.OTHER)
+    kinds[mislabelled] = np.where(nearest < len(sure), np.append(kinds[sure], 0)[nearest], unknown)
     return kinds
 
 
-def _beside_towers(
-    xyz: np.ndarray, labels: np.ndarray, heights: np.ndarray, towers: list[Tower]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which returns have the label of something solid, which are part of a tower, and which are by its fittings."""
-    solid = ~np.isin(labels, HANGING)
-    outside = np.full(len(xyz), np.inf)  # of the nearest tower's outline
-    of_pole, by_fittings = np.zeros((2, len(xyz)), bool)
+def _is_crown(xyz: np.ndarray, size: np.ndarray, total: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Whether each return's thing spreads out every way, as no wire, stay or jumper does."""
+    x, y, z = (values - total(values) / np.maximum(size, 1) for values in xyz.T)
+    xx, xy, yy, zz = (total(product) / np.maximum(size, 1) for product in (x * x, x * y, y * y, z * z))
+    middle, half_difference = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    is_round = middle - half_difference > np.maximum(_CROWN_SPREAD_M**2, (middle + half_difference) / _SLENDER**2)
+    return (size >= _LEAST_CROWN_RETURNS) & is_round & (zz > _CROWN_SPREAD_M**2)
+
+
+def _zones(xyz: np.ndarray, labels: np.ndarray, heights: np.ndarray, towers: list[Tower]) -> np.ndarray:
+    """Which returns are a tower's body, among its arms, near enough to be of it by label, and by its fittings."""
+    zones = np.zeros((4, len(xyz)), bool)
     for tower in towers:
-        from_axis = np.hypot(xyz[:, 0] - tower.position[0], xyz[:, 1] - tower.position[1])
-        past = from_axis - tower.radius_m
-        outside = np.minimum(outside, past)
-        by_fittings |= past < min(_FITTINGS_M, _FITTINGS_SHARE * tower.height_m)
+        outline, past = tower.outline, np.hypot(*(xyz[:, :2] - tower.position[:2]).T) - tower.radius_m
+        rows = np.flatnonzero(past < _FITTINGS_M + _ARM_SHARE * tower.height_m)
+        along, right = np.abs(outline.offsets(xyz[rows]))
+        body, past = outline.half_width_m(xyz[rows, 2]), past[rows]
+        in_head = (along < body + _STEEL_M) & (xyz[rows, 2] > outline.lowest_wire - _TOUCH_M)
+        in_head &= right < outline.wires_reach_m + _ARM_SHARE * tower.height_m
+        # An unseen tower's steel has no class.
+        zones[0, rows] |= (not tower.seen) & (past < _ARM_SHARE * tower.height_m) & (labels[rows] <= Label.OTHER)
+        zones[0, rows] |= (np.maximum(along, right) < body) & np.isin(labels[rows], HANGING)
+        zones[1, rows] |= in_head
+        zones[2, rows] |= past < np.where(labels[rows] == Label.TOWER, _STEEL_M, _FITTINGS_M)
+        zones[3, rows] |= past < min(_FITTINGS_M, _FITTINGS_SHARE * tower.height_m)
         if tower.radius_m < _POLE_M and tower.height_m < TALLEST_POLE_M:
-            of_pole |= from_axis < _SHAFT_M
-        if not tower.seen:  # its steel has no class, and its arms may reach past its wires
-            solid &= (labels > Label.OTHER) | (past > _ARM_SHARE * tower.height_m)
-    hardware = ~solid & (outside < np.where(labels == Label.TOWER, _STEEL_M, _FITTINGS_M))
-    return solid, hardware | of_pole & (heights > _ROOTED_M), by_fittings
+            zones[0, rows] |= (np.hypot(along, right) < _SHAFT_M) & (heights[rows] > _ROOTED_M)
+    return zones
 
 
 def _enclosed(places: np.ndarray, reach_m: np.ndarray, crowns: cKDTree) -> np.ndarray:

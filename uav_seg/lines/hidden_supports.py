@@ -5,6 +5,7 @@ from scipy.spatial import cKDTree
 
 from uav_seg.lines.hits import MOST_ROOM_M, Hits
 from uav_seg.lines.model import TALLEST_POLE_M
+from uav_seg.lines.structures import Structure
 from uav_seg.lines.traces import LEAST_HITS, POOL_M, Trace, misses, neighbours
 
 LEAST_KINK = 0.025  # the change of slope at a support
@@ -22,6 +23,19 @@ def held_places(hits: Hits, traces: list[Trace]) -> np.ndarray:
     distance, row = hits.tree.query(places)
     is_high = (hits.heights[row] > TALLEST_POLE_M) & np.isfinite(hits.heights[row])
     return places[~(is_high & (distance < POOL_M) & (hits.room_m[row] >= MOST_ROOM_M))]
+
+
+def is_passed_over(structure: Structure, hits: Hits, traces: list[Trace]) -> bool:
+    """What the wires pass over unbent is a tree. `traces` are those near it, not yet cut at any support."""
+    passing, held, highest = 0, 0, -np.inf
+    for trace in traces:
+        station = trace.wire.stations(structure.centre[None])
+        room = min(station[0] - trace.wire.first, trace.wire.last - station[0])
+        if room > _KINK_ROOM_M / 2 and runs_past(hits, trace, station):
+            passing, highest = passing + len(trace.rows), max(highest, trace.wire.at(station)[0, 2])
+        else:
+            held += len(trace.rows)
+    return passing > held and structure.may_be_false(highest)
 
 
 def _kinks(hits: Hits, traces: list[Trace]) -> np.ndarray:

@@ -119,7 +119,7 @@ def _deepest_sag_m(length_m: float) -> float:
 def _run_on(conductor: Conductor, span: Span, stations: np.ndarray) -> Envelope:
     """A measured wire from end to end of its span, through any gap."""
     own = conductor.wire.stations(span.places(stations))
-    xyz, doubt = conductor.at(own), conductor.doubt_m(own) + conductor.bundle_radius_m
+    xyz, doubt = conductor.at(own), conductor.doubt_m(own) + conductor.radius_m
     return Envelope(xyz[:, :2], doubt, xyz[:, 2] - doubt, xyz[:, 2] + doubt)
 
 
@@ -132,7 +132,7 @@ def _course(span: Span, stations: np.ndarray, sure: list[Conductor], height_m: f
         sag = 4 * _deepest_sag_m(length) / (1 + _SAG_SHARE) * stations / length * (1 - stations / length)
         return _Course(span, stations, 0 * sag, np.interp(stations, (0, length), (first, last)) - sag, sag, 0 * sag)
     runs = {conductor: _run_on(conductor, span, stations) for conductor in sure or span.conductors}
-    best = min(runs, key=lambda conductor: runs[conductor].half_width_m.max() - conductor.bundle_radius_m)
+    best = min(runs, key=lambda conductor: runs[conductor].half_width_m.max() - conductor.radius_m)
     run, curvature = runs[best], best.wire.curvature * np.hypot(1, best.wire.slope)
     # An unseen support may be well past the survey's edge.
     beyond = max(0.3 * length, 10 * height_m - length) / (1 if start or end else 2)
@@ -143,7 +143,7 @@ def _course(span: Span, stations: np.ndarray, sure: list[Conductor], height_m: f
         * (stations + beyond * (not start))
         * (length + beyond * (not end) - stations)
     )
-    doubt = np.minimum(run.half_width_m - best.bundle_radius_m, height_m / 3)
+    doubt = np.minimum(run.half_width_m - best.radius_m, height_m / 3)
     return _Course(span, stations, span.offsets(run.xy)[1], (run.bottom + run.top) / 2, sag, doubt)
 
 

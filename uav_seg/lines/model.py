@@ -7,6 +7,8 @@ import numpy as np
 from uav_seg.lines.catenary import Wire
 
 TALLEST_POLE_M = 20.0
+LEAST_PYLON_M = 15.0  # what has arms and is lower is a pole, or may be a lamp
+_BODY_SHARES = 0.15, 0.04  # of a tower's height: half its width at the ground, and at its top
 STRING_SHARE = 0.14  # of a tower's height: its longest likely insulator string
 
 
@@ -21,6 +23,7 @@ class Outline:
     peaks: np.ndarray  # (2, 3) the leftmost and rightmost of its highest returns, both at the height of its top
     doubt_m: float  # how much taller than its returns it may be, given how few they are
     is_whole: bool  # its returns reach all its wires
+    held: np.ndarray  # (W, 3) where measured wires meet it
 
     @property
     def top(self) -> float:
@@ -35,6 +38,19 @@ class Outline:
     def string_m(self) -> float:
         """The longest insulator string that is likely at its height."""
         return (STRING_SHARE if self.height_m > TALLEST_POLE_M else 0.09) * self.height_m
+
+    @property
+    def lowest_wire(self) -> float:
+        return float(self.held[:, 2].min(initial=self.peaks[0, 2]))
+
+    @property
+    def wires_reach_m(self) -> float:
+        return float(np.abs(self.offsets(self.held)[1]).max(initial=0.0))
+
+    def half_width_m(self, z: np.ndarray) -> np.ndarray:
+        """Of the widest tapered body that is likely at these heights. A pole has none."""
+        shares = np.interp(z, (self.foot[2], self.peaks[0, 2]), _BODY_SHARES)
+        return shares * self.height_m * (self.height_m > LEAST_PYLON_M)
 
     def offsets(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return offsets_from(self.foot[:2], self.heading, xyz)
@@ -71,6 +87,11 @@ class Conductor:
         return len(self.stations)
 
     @property
+    def radius_m(self) -> float:
+        """Round its curve, that holds all its strands. A sparse bundle shows only in the residual."""
+        return self.bundle_radius_m + 2 * self.residual_m
+
+    @property
     def length_m(self) -> float:
         """In plan."""
         return self.wire.last - self.wire.first
@@ -81,10 +102,14 @@ class Conductor:
         return min(float(np.ptp(self.stations)) / self.length_m, 1.0)
 
     @property
+    def longest_gap_m(self) -> float:
+        """Between its returns, that chance explains."""
+        return max(2.0, 8 * float(np.median(np.diff(self.stations))))
+
+    @property
     def covered_m(self) -> float:
-        """How much of it returned: its length between returns, less its odd gaps."""
-        gaps = np.diff(self.stations)
-        return float(np.minimum(gaps, max(2.0, 8 * np.median(gaps))).sum())
+        """How much of it returned."""
+        return float(np.minimum(np.diff(self.stations), self.longest_gap_m).sum())
 
     @property
     def returns_per_m(self) -> float:

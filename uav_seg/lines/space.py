@@ -14,12 +14,11 @@ _WIRE_STEP_M = 0.5
 _STEP_M, _MOST_ACROSS = 1.0, 32  # a wide envelope gets coarser columns
 _NEEDLE_M = 0.2  # half the side of a column that stands for a square of _STEP_M; margins close the gaps
 _OVERLAP_M = 2.0  # past the ends of a span: at a bend, its outer wires are longer than its centre line
-_FOOT_SHARE, _WAIST_SHARE = 0.15, 0.04  # of a tower's height: half its width at the ground, and at its top
 
 
 def measured_boxes(lines: Lines) -> Boxes:
     """A chain along each fitted wire, asserted or not."""
-    curves = [(one.curve(_WIRE_STEP_M), one.bundle_radius_m) for one in lines.conductors]
+    curves = [(one.curve(_WIRE_STEP_M), one.radius_m) for one in lines.conductors]
     for wire in lines.doubtful_wires:
         curves.append(
             (wire.at(np.linspace(wire.first, wire.last, int((wire.last - wire.first) / _WIRE_STEP_M) + 2)), 0)
@@ -107,7 +106,7 @@ def _hull(outline: Outline) -> Boxes:
     (along, right), z = outline.offsets(outline.xyz), outline.xyz[:, 2] + outline.doubt_m
     foot, pad = outline.foot[2], min(outline.doubt_m / 2, 0.08 * outline.height_m)
     levels = np.linspace(foot, outline.top, 16)
-    body = outline.height_m * np.linspace(_FOOT_SHARE, _WAIST_SHARE, 16) * (outline.height_m > 0.75 * TALLEST_POLE_M)
+    body = outline.half_width_m(levels)
     grids, tops = [], []
     for out in (along, right):
         reach, heights = np.concatenate([out - pad, out + pad, body, -body]), np.concatenate([z, z, levels, levels])

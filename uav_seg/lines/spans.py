@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 
 from uav_seg.lines.conductors import conductors
-from uav_seg.lines.hidden_supports import LEAST_KINK
+from uav_seg.lines.hidden_supports import LEAST_KINK, is_passed_over
 from uav_seg.lines.hits import Hits
 from uav_seg.lines.links import close_open_ends
 from uav_seg.lines.model import Span, Tower
 from uav_seg.lines.span_grouping import Draft, draft_spans, in_order
-from uav_seg.lines.structures import Structures
+from uav_seg.lines.structures import Structure, Structures
 from uav_seg.lines.supports import measure
 from uav_seg.lines.traces import Trace
 from uav_seg.lines.tracing import trace_wires
@@ -19,6 +19,8 @@ from uav_seg.lines.vetting import asserted, is_line
 Towers = dict[int, Tower]  # by the numbers of their structures
 
 RUN_ON_M = 8.0  # past the last return of a span with no tower, since what stands inside the survey may be near that
+_HELD_M = 6.0
+_UNSEEN_SHARE = 0.25  # of a support's height: as much of its top may have left no return
 _AT_SUPPORT_M = 15.0  # a trace that ends further from a support says little of where it meets that
 
 
@@ -26,13 +28,16 @@ def measured_spans(
     hits: Hits, rows: list[Trace], structures: Structures
 ) -> tuple[list[Draft], list[Span], Towers, Structures]:
     """The structures gain those that only kinks show, and lose the trees."""
+    nearby: dict[int, list[Trace]] = defaultdict(list)
+    for row in rows:
+        for _, number in structures.between(row.wire, row.wire.first - _HELD_M, row.wire.last + _HELD_M):
+            nearby[number].append(row)
+    structures = Structures([s for n, s in enumerate(structures.all) if not is_passed_over(s, hits, nearby[n])])
     for infer in (True, False):
         traces, structures = trace_wires(hits, rows, structures, infer)
         drafts = in_order(close_open_ends(draft_spans(hits, traces, structures), structures, hits))
         spans, towers = assembled(hits, drafts, structures)
-        # The finished fits tell best which supports are trees, or chance: their wires run straight past.
-        passed_by = _passed_by(spans) if infer else {}
-        idle = {n for n, t in towers.items() if t in passed_by and structures.all[n].may_be_false(passed_by[t])}
+        idle = _idle(spans, towers, structures) if infer else set()
         if not idle:
             break
         structures = Structures([structure for n, structure in enumerate(structures.all) if n not in idle])
@@ -59,8 +64,8 @@ def assembled(hits: Hits, drafts: list[Draft], structures: Structures) -> tuple[
     return [_span(f"S{n}", draft, towers, hits) for n, draft in enumerate(drafts, 1)], towers
 
 
-def _passed_by(spans: list[Span]) -> dict[Tower, float]:
-    """The towers at which the wires of two spans meet with no kink, and the height of the highest there."""
+def _idle(spans: list[Span], towers: Towers, structures: Structures) -> set[int]:
+    """The finished fits tell best which supports are trees: their wires run straight past, or end far over them."""
     outward: dict[Tower | None, list[np.ndarray]] = defaultdict(list)
     highest: dict[Tower | None, float] = defaultdict(lambda: -np.inf)
     for span in (span for span in spans if span.conductors):
@@ -69,9 +74,13 @@ def _passed_by(spans: list[Span]) -> dict[Tower, float]:
             steps = ends[:, 0] - ends[:, 1]
             outward[tower].append(np.median(steps / np.linalg.norm(steps, axis=1, keepdims=True), axis=0))
             highest[tower] = max(highest[tower], ends[:, 1, 2].max())
-    return {
-        t: highest[t] for t, ways in outward.items() if t and len(ways) == 2 and np.linalg.norm(sum(ways)) < LEAST_KINK
-    }
+
+    def is_idle(tower: Tower, structure: Structure) -> bool:
+        if len(ways := outward[tower]) == 1:
+            return highest[tower] - structure.top > max(_HELD_M / 2, _UNSEEN_SHARE * tower.height_m)
+        return len(ways) == 2 and bool(np.linalg.norm(sum(ways)) < LEAST_KINK) and structure.may_be_false(highest[tower])
+
+    return {number for number, tower in towers.items() if is_idle(tower, structures.all[number])}
 
 
 def _mean_heading(drafts: list[Draft]) -> np.ndarray:

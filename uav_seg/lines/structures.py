@@ -9,9 +9,8 @@ from scipy.spatial import cKDTree
 from uav_seg.lines.catenary import Wire
 from uav_seg.lines.groups import near, rows_of, touching, tree_of
 from uav_seg.lines.land import Land
-from uav_seg.lines.model import STRING_SHARE, offsets_from
+from uav_seg.lines.model import LEAST_PYLON_M, STRING_SHARE, offsets_from
 
-LEAST_PYLON_M = 15.0  # what has arms and is lower may be a lamp
 _LINK_M = 2.5
 _MEMBER_M = 1.0
 _LEAST_RETURNS, _LEAST_HEIGHT_M = 2, 4.0
@@ -65,7 +64,7 @@ class Structure:
         if not self.is_plain or len(self._head) < _POLE_RETURNS:
             return None
         body = self.xyz[self.xyz[:, 2] <= self.top - _HEAD_SHARE * self.height_m, :2]
-        plan = self._head[:, :2] - (np.median(body, axis=0) if len(body) >= _POLE_RETURNS else self.centre)
+        plan = self._head[:, :2] - (np.quantile(body, (0.1, 0.9), axis=0).mean(axis=0) if len(body) >= _POLE_RETURNS else self.centre)
         outer = plan[np.argsort(-np.hypot(*plan.T))[: max(len(plan) // 4, _POLE_RETURNS)]]
         spreads, ways = np.linalg.eigh(np.cov(outer.T))
         right = plan @ ways[:, 1]
@@ -96,8 +95,7 @@ class Structure:
 
     def in_fittings(self, xyz: np.ndarray) -> np.ndarray:
         """Which points are between the ends of a pylon's insulators, where wires turn into jumpers."""
-        if self.heading is None or not self.is_pylon:
-            return np.zeros(len(xyz), bool)
+        assert self.heading is not None
         own, asked = (np.abs(offsets_from(self.centre, self.heading, points)) for points in (self._head, xyz))
         return (asked.T < np.minimum(own.max(axis=1), _REACH_SHARE * self.height_m) + (0.5, _HOLDS_M)).all(axis=1)
 

@@ -10,12 +10,14 @@ from uav_seg.lines.model import Conductor, Span, Tower
 from uav_seg.lines.structures import Structure
 
 _LEAST_RETURNS, _LEAST_SPAN_RETURNS = 5, 20
-_BLUR_M, _AIR_M = 0.25, 0.6
+_BLUR_M = 0.25
+_AIR_M = 0.6, 2.0  # round a wire, the more the sparser it is: a sparse row may be picked from tree tops
 _MEETS_M = 2.0
 _LEAST_THIN_SHARE, _LEAST_SPAN_THIN_SHARE = 0.45, 0.7  # of the hits round a wire, that are on the span's wires
 _WIDEST_BUNDLE_M, _LONGEST_JIB_M = 0.7, 80.0
 _CLEAN_M = 0.1  # of a fit's residual
-_LEAST_COVERED_SHARES = 0.25, 0.75  # of its length: for a clean or a long fit, and for any other
+_LEAST_COVERED_SHARES = 0.25, 0.75  # of its length: for a clean fit or one with few drop-outs, and for any other
+_MOST_DROP_OUTS = 3
 _LEAST_AIR_SHARE = 0.3
 _LEAST_CURVATURE = 1 / 6000  # per metre; no wire is strung tighter
 _MOST_DOUBT_M = 1.0
@@ -27,6 +29,9 @@ def asserted(span: Span, hits: Hits) -> Span:
     """With only the conductors that were measured, each as far as it can be vouched for, and named."""
     enough = [conductor for conductor in span.conductors if conductor.returns >= _LEAST_RETURNS]
     enough = [one for one in enough if _covers(one, np.ptp(one.stations)) and one.bundle_radius_m < _WIDEST_BUNDLE_M]
+    if len(enough) > 3:  # the wires of one span fit alike, bar a sparse bundle, which returns more than a wire
+        residual, rate = np.median([(one.residual_m, one.returns_per_m) for one in enough], axis=0)
+        enough = [one for one in enough if one.residual_m < _CLEAN_M + 2 * residual or one.returns_per_m > rate]
     kept = [
         _trimmed(conductor, span)
         for conductor, thin in zip(enough, _thin_shares(enough, hits), strict=True)
@@ -56,7 +61,9 @@ def is_line(span: Span, supports: list[Structure], hits: Hits) -> bool:
 
 def _covers(conductor: Conductor, length_m: float) -> bool:
     """A row that was picked by chance has its returns in clumps, where it crosses things."""
-    is_doubtful = conductor.residual_m > _CLEAN_M and np.ptp(conductor.stations) < _LONGEST_JIB_M
+    is_short = np.ptp(conductor.stations) < _LONGEST_JIB_M
+    is_clumped = np.count_nonzero(np.diff(conductor.stations) > 2 * conductor.longest_gap_m) > _MOST_DROP_OUTS
+    is_doubtful = conductor.residual_m > _CLEAN_M and (is_short or is_clumped)
     return conductor.covered_m > _LEAST_COVERED_SHARES[int(is_doubtful)] * length_m
 
 
@@ -73,7 +80,8 @@ def _thin_shares(conductors: list[Conductor], hits: Hits) -> list[float]:
     blur = _BLUR_M + max([*blurs, *(one.bundle_radius_m for one in conductors)])
     curves, shares = tree_of(np.concatenate([conductor.curve(_BLUR_M) for conductor in conductors])), []
     for one in conductors:
-        around = hits.tree.query_ball_point(one.at(one.stations[:: one.returns // _SAMPLES + 1]), blur + _AIR_M)
+        air = np.clip(np.ptp(one.stations) / one.returns, *_AIR_M)
+        around = hits.tree.query_ball_point(one.at(one.stations[:: one.returns // _SAMPLES + 1]), blur + air)
         xyz = hits.xyz[np.unique(np.concatenate(around)).astype(int)]
         shares.append(float(np.isfinite(curves.query(xyz, distance_upper_bound=blur)[0]).sum() / max(len(xyz), 1)))
     return shares
