@@ -10,7 +10,7 @@ REACH_SHARE = 0.8  # of a support's height: how far from it a stay may be anchor
 _LAYERS = 5
 _LEAST_SIGNS = 3
 _BASE_SHARE, _BASE_RETURNS = 0.35, 8  # of its height
-_SPLAY_SHARE = 0.05  # of its height: a tower whose base is shorter than twice this along the line cannot stand alone
+_SPLAY_SHARE = 0.028  # of its height: a tower whose base is shorter than twice this along the line cannot stand alone
 _SHAFT_M = 1.5
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uav_seg.lines.groups import rows_of
-from uav_seg.lines.model import Outline, Tower, offsets_from
+from uav_seg.lines.model import TALLEST_POLE_M, Outline, Tower, offsets_from
 from uav_seg.lines.structures import Structure
 
 _SLICES, _LEAST_SLICES, _SLICE_RETURNS = 16, 5, 3
@@ -16,7 +16,8 @@ _OVERHANG_SHARE = 0.12  # the most that an arm reaches past its wire
 _TOP_SHARE = 0.06  # what is this near the top belongs to a peak
 _TIER_SHARE = 0.07  # arms are further than this over one another, and longer than this
 _LOWEST_ARM_SHARE = 0.3
-_MOST_DOUBT_SHARE = 0.3
+_MOST_DOUBT_SHARE, _POLE_DOUBT_SHARE = 0.3, 0.06
+_WELL_SEEN_RETURNS = 300
 _DOUBT_GAPS = 10.0  # a slim peak may rise this many of the mean steps between a support's returns over the highest
 
 
@@ -52,7 +53,8 @@ def _outline(structure: Structure, foot: np.ndarray, heading: np.ndarray, held: 
     xyz = structure.bare if is_whole else np.vstack([structure.xyz, held])
     top = max(xyz[:, 2].max(), held[:, 2].max(initial=-np.inf))
     height, right = top - foot[2], offsets_from(foot[:2], heading, xyz)[1]
-    doubt = height * min(_DOUBT_GAPS / len(xyz), _MOST_DOUBT_SHARE) if is_whole else PEAK_SHARE * height
+    most = _POLE_DOUBT_SHARE if structure.is_slim and height < TALLEST_POLE_M and len(held) else _MOST_DOUBT_SHARE
+    doubt = height * min(_DOUBT_GAPS / len(xyz), most) if is_whole else PEAK_SHARE * height
     at_top = np.flatnonzero(xyz[:, 2] >= xyz[:, 2].max() - _TOP_SHARE * height)
     peaks = xyz[at_top[[right[at_top].argmin(), right[at_top].argmax()]]]
     peaks[:, 2] = top
@@ -70,7 +72,9 @@ def _tips(out: np.ndarray, z: np.ndarray, height: float) -> np.ndarray:
     while len(left):
         tip = left[out[left].argmax()]
         under = (z < z[tip] - tier / 2) & (z > z[tip] - 1.2 * tier)
-        if out[tip] >= out[np.abs(z - z[tip]) < tier].max() and out[tip] > out[under].max(initial=0.0) + tier / 4:
+        is_tip = out[tip] >= out[np.abs(z - z[tip]) < tier].max() and out[tip] > out[under].max(initial=0.0) + tier / 4
+        inward = (np.abs(z - z[tip]) < tier / 5) & (out > 0.5 * out[tip]) & (out < 0.75 * out[tip])
+        if is_tip and (inward.any() or len(z) < _WELL_SEEN_RETURNS):  # a jumper hangs clear of the body
             tips.append(tip)
         left = left[np.abs(z[left] - z[tip]) >= tier]
     return np.array(tips, int)
