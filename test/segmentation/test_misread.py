@@ -89,6 +89,29 @@ def test_a_hill_is_no_tilt(line_site, slope):
     assert load_cloud(line_site(slope=slope)[0], None).frame.levelling is None
 
 
+def test_a_smooth_hillside_that_could_be_a_tilt_gets_a_warning(line_site, caplog):
+    xyz, codes = line_site(slope=0.5)
+    assert load_cloud(xyz[codes != 15], None).frame.levelling is None
+    assert "z may not be up: its ground leans by 27 degrees" in caplog.text
+
+
+def test_scan_lines_up_a_steep_slope_are_not_poles(caplog):
+    x, y = np.mgrid[0:100:0.3, 0:100:5.0].reshape(2, -1)
+    assert load_cloud(np.column_stack([x, y, 1.4 * x]), None).frame.levelling is None and not caplog.text
+
+
+def test_giant_trees_get_a_warning(line_site, caplog):
+    xyz, codes = line_site()
+    assert load_cloud(xyz[codes < 14] * 6, None).frame.in_metres
+    assert re.search(r"may be in feet.*trees would be [78]\d m tall.*units=m", caplog.text)
+
+
+def test_a_line_on_tall_towers_gets_a_warning(line_site, caplog):
+    xyz, codes = line_site()
+    assert load_cloud(xyz[codes != 5] * 4, None).frame.in_metres
+    assert re.search(r"may be in feet.*wires would hang 4\d m up", caplog.text)
+
+
 def test_pairs_are_counted_by_direction_as_brute_force_does():
     points = np.random.default_rng(0).uniform(0, 5, (400, 3))
     steps = (points[:, None] - points).reshape(-1, 3)

@@ -1,5 +1,8 @@
-"""Refuses a cloud whose shapes show that it is not read as it was meant: in another unit, or with z not up."""
+"""Refuses a cloud whose shapes show that it is not read as it was meant: in another unit, or with z not up.
 
+Shapes that an unusual site could have too get a warning."""
+
+import logging
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,6 +14,8 @@ from uav_seg.cloud.units import UNITS
 from uav_seg.cloud.upright import Lean, lean_of
 from uav_seg.errors import InputError
 from uav_seg.ops.voxels import FARTHEST_M
+
+log = logging.getLogger(__name__)
 
 PART_POINTS = 1_000_000
 MOST_PARTS = 4
@@ -52,16 +57,25 @@ def check_shapes(name: object, frame: Frame, samples: Iterable[np.ndarray]) -> N
         return
     stretches = [_placed(frame.to_metres(sample)) for sample in samples]
     if may_lean and not _is_on_a_map(xyz := np.vstack(stretches)) and (lean := lean_of(xyz)):
-        raise InputError(f"{name}: z is not up: {_lean_in_words(lean)}; or if z is up after all, --crs up=z")
+        claim = "z is not up" if lean.is_sure else "z may not be up"
+        _object(f"{name}: {claim}: {_lean_in_words(lean)}; or if z is up after all, --crs up=z", lean.is_sure)
     if may_scale and (excess := excess_of(stretches)):
         unit = next(unit for unit, most in LIKELY_UNITS.items() if excess.metres < most)
         words = UNITS[unit][2]
         cause = f"read as metres, {excess.evidence}"
         if frame.crs is not None:
             way = f"--crs heights={unit}, or the system with its heights' code; if they are metres, --crs heights=m"
-            raise InputError(f"{name}: its heights look like {words}: {cause}. Give {way}")
-        way = f"its system with --crs, or --crs units={unit} (heights={unit} for z alone); for metres, --crs units=m"
-        raise InputError(f"{name}: looks like {words}, and states no unit: {cause}. Give {way}")
+            claim = f"its heights {'look like' if excess.is_sure else 'may be'} {words}"
+        else:
+            way = f"its system with --crs, or --crs units={unit} (heights={unit} for z alone); for metres, --crs units=m"
+            claim = f"{'looks like' if excess.is_sure else 'may be in'} {words}, and states no unit"
+        _object(f"{name}: {claim}: {cause}. Give {way}", excess.is_sure)
+
+
+def _object(message: str, is_sure: bool) -> None:
+    if is_sure:
+        raise InputError(message)
+    log.warning("%s", message)
 
 
 def _placed(xyz: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ THIN, BULKY, LEVEL = 0.15, 0.25, 0.5  # a line's width and a crown's depth over 
 # quartile, and clearances under wires by their lower one: a line is built to clear 6 to 25 m.
 TALLEST_CROWNS_M, TALL_CROWNS_M = 55.0, 30.0
 HIGHEST_WIRES_M, HIGH_WIRES_M = 38.0, 28.0
-SPAN_M = 400.0  # a shorter piece of a line may lie all beside a tall tower
+SPAN_M, SHORT_SPAN_M = 400.0, 150.0  # a shorter piece may lie all beside a tall tower; the second, where trees agree
 LEAST_COLUMNS, FEW_COLUMNS = 20, 4  # the few do for trees that only bear out the wires
 OPEN_SHARE = 0.25  # of the points are low, where land is open. Trees in a closed forest can be giants
 NO_TREE_M = 300.0
@@ -29,6 +29,7 @@ NO_TREE_M = 300.0
 class Excess:
     metres: float  # as the cloud is read
     evidence: str
+    is_sure: bool  # one sign alone may be giant trees, high-rise buildings, or a line that is strung over a river
 
 
 class _Statures(NamedTuple):
@@ -60,10 +61,12 @@ def excess_of(samples: Sequence[np.ndarray]) -> Excess | None:
             wires_m = 0.0
     trees, wires = f"its trees would be {crowns_m:,.0f} m tall", f"its lowest wires would hang {wires_m:,.0f} m up"
     if crowns_m > TALL_CROWNS_M and wires_m > HIGH_WIRES_M:
-        return Excess(max(crowns_m, wires_m), f"{trees} and {wires}")
+        return Excess(max(crowns_m, wires_m), f"{trees} and {wires}", bool(found.lengths.max() > SHORT_SPAN_M))
     if wires_m > HIGHEST_WIRES_M and found.lengths.max() > SPAN_M:
-        return Excess(wires_m, wires)
-    return Excess(crowns_m, trees) if crowns_m > TALLEST_CROWNS_M and len(found.crowns) >= LEAST_COLUMNS else None
+        return Excess(wires_m, wires, wires_m > NO_TREE_M)
+    if crowns_m > TALLEST_CROWNS_M and len(found.crowns) >= LEAST_COLUMNS:
+        return Excess(crowns_m, trees, crowns_m > NO_TREE_M)
+    return None
 
 
 def _ground(columns: Columns) -> np.ndarray:

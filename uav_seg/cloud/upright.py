@@ -21,7 +21,7 @@ STEEPEST_GROUND_DEG = 60.0
 # The ground is looked for in columns along a direction. A column's end is smooth if it is in line with its neighbours'.
 COLUMN_POINTS, NARROWEST_COLUMN_M, SMOOTH, ROUGH = 12, 2.0, 0.15, 0.5  # the last two are shares of its width
 LEAST_COLUMNS, ONE_SIDED = 20, 4.0
-PLAIN_SIDE_M, PLAIN_RELIEF, STEEPEST_PLAIN_DEG = 100.0, 0.02, 15.0  # no hill is so wide, so flat and so steep
+PLAIN_SIDE_M, PLAIN_RELIEF, STEEPEST_PLAIN_DEG = 100.0, 0.02, 15.0  # few hills are so wide, flat and steep
 
 SEARCHED_DEG, SQUARE_DEG = 45.0, 5.0  # for what is plumb: round z, and round the ground's normal
 CLEAR_PEAK, FAINT_PEAK = 1.5, 1.05  # the first counts alone, the second where the ground agrees
@@ -31,6 +31,7 @@ CLEAR_PEAK, FAINT_PEAK = 1.5, 1.05  # the first counts alone, the second where t
 class Lean:
     up: np.ndarray  # (3,) unit vector
     evidence: str
+    is_sure: bool = True  # or else a hillside could look the same
 
     @property
     def degrees(self) -> float:
@@ -49,7 +50,7 @@ class _Side:
 
 
 def lean_of(xyz: np.ndarray) -> Lean | None:
-    """Where up is, if the (N, 3) finite points show that z is not it."""
+    """Where up is, if the (N, 3) finite points suggest that z is not it."""
     points, cell_m = _thinned(xyz)
     if len(points) < COLUMN_POINTS * LEAST_COLUMNS:
         return None
@@ -62,19 +63,19 @@ def lean_of(xyz: np.ndarray) -> Lean | None:
     aligned = Alignments(points, cell_m, Z)
     along_z = aligned.most(Z, MOST_TILT_DEG)  # so that a stay beside a pole is not taken for plumb
     plumb = aligned.peak(Z, SEARCHED_DEG, CLEAR_PEAK, along_z)
-    if plumb is not None:
-        return Lean(plumb, "what should stand plumb in it")
     floor = max(level, *others, key=lambda side: len(side.floor) * (side.up @ Z > 0.5))
-    if len(floor.floor) < LEAST_COLUMNS or floor.hanging > floor.standing:
+    normal, relief_m, fall_m = _plane(floor) if len(floor.floor) >= LEAST_COLUMNS else (None, 0.0, 0.0)
+    if plumb is not None and (normal is None or _degrees(plumb, normal) < STEEPEST_GROUND_DEG):  # or it is a scan line
+        return Lean(plumb, "what should stand plumb in it", normal is not None)
+    if normal is None or floor.hanging > floor.standing:
         return None
-    normal, relief_m, fall_m = _plane(floor)
     if not MOST_TILT_DEG < _degrees(normal, Z) < STEEPEST_GROUND_DEG:
         return None
     if aligned.peak(normal, SQUARE_DEG, FAINT_PEAK, aligned.most(Z, SQUARE_DEG)) is not None:
         return Lean(normal, "its ground, with what stands on it,")
     is_plain = fall_m > PLAIN_SIDE_M and relief_m < PLAIN_RELIEF * fall_m and _degrees(normal, Z) > STEEPEST_PLAIN_DEG
     if is_plain and _is_ground(floor) and aligned.peak(Z, SQUARE_DEG, FAINT_PEAK) is None:
-        return Lean(normal, "its ground")
+        return Lean(normal, "its ground", is_sure=False)
     return None
 
 
