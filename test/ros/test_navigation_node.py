@@ -212,7 +212,7 @@ def test_a_wrong_mounting_holds_the_drone_and_its_map_is_never_flown_by(node):
 def test_nothing_is_flown_upside_down_from_the_first_scan_on(node, frame, ground_z, cause):
     node._pipeline.navigator.step = lambda state, now, hold: Update(None, None, Mode.BLOCKED, hold)
     node.get_clock().set_ros_time_override(Time(seconds=100))
-    ground = np.mgrid[-20:20:0.5, -20:20:0.5, ground_z : ground_z + 1].reshape(3, -1)
+    ground = np.mgrid[-50:50:1.0, -50:50:1.0, ground_z : ground_z + 1].reshape(3, -1)
     goal(node, frame, (9, 9, 9))
     node._on_odometry(build.odometry(build.header(100, frame), "base_link", HERE, LEVEL))
     node._on_cloud(build.cloud(np.rec.fromarrays(ground, names="x,y,z"), build.header(100, frame)))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from upright_check import room_scan
 
 from uav_seg.cloud.sensors import SENSORS
@@ -45,11 +46,28 @@ def test_a_ceiling_is_not_the_ground(sensor):
 
 
 def test_a_bridge_accuses_nothing_once_the_ground_was_seen_until_the_odometry_restarts():
-    watch, bridge = UprightWatch(), GROUND @ OVER
+    watch, bridge = UprightWatch(), 2 * GROUND @ OVER
     assert fault(*[GROUND] * SURE, *[bridge] * 20, watch=watch) is None
     watch.doubt()
     assert fault(bridge, watch=watch)
     assert fault(bridge, bridge, GROUND, GROUND) is None
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+@pytest.mark.parametrize("pitch_deg", [0, 20, 90])
+@pytest.mark.parametrize(("ground_m", "deck_m", "width_m"), [(0.25, 6, 15), (0.25, 4, 60), (30, 5, 20), (1e6, 8, 30)])
+def test_a_start_under_a_bridge_accuses_nothing(sensor, pitch_deg, ground_m, deck_m, width_m):
+    """The last is over water, which returns nothing."""
+    model, rng = SENSORS[sensor], np.random.default_rng(0)
+    for yaw in range(0, 180, 45):
+        attitude = Rotation.from_euler("yz", (-pitch_deg, yaw), degrees=True)
+        around = rng.uniform(-0.5, 0.5, 6000) * model.azimuth_span_deg
+        up = rng.uniform(model.min_elevation_deg, model.max_elevation_deg, 6000)
+        rays = (attitude * Rotation.from_euler("ZY", np.column_stack([around, -up]), degrees=True)).apply((1, 0, 0))
+        ranges = np.where(rays[:, 2] > 0, deck_m, -ground_m) / rays[:, 2]
+        xyz = rays * ranges[:, None]
+        hits = (ranges < model.max_range_m) & ((xyz[:, 2] < 0) | (np.abs(xyz[:, 1]) < width_m / 2))
+        assert fault(xyz[hits], rotation=attitude.as_matrix()) is None
 
 
 def test_a_frame_that_says_z_is_down_is_believed():

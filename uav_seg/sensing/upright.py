@@ -1,7 +1,7 @@
 """Finds scans that are placed upside down, which line up with each other as well as any.
 
-The ground shows which way is up. A wide surface overhead is the ground only if there is none below and there is sky
-under it, so a room accuses nothing. Nor does a bridge, once the ground has been seen below.
+The ground shows which way is up. A surface overhead is the ground only if it is wider than a bridge, there is none
+below, and there is sky under it, as there is not in a room.
 """
 
 import math
@@ -14,6 +14,8 @@ SURE = 4  # looks in favour, less those against, after which no more are taken
 SAMPLED_POINTS, KEPT_POINTS, CELL_M = 3000, 600, 0.5
 PLANES, THICKNESS_M, STEEPEST_DEG = 64, 0.4, 45.0
 LEAST_WIDTH_M = 10.0  # that a surface fills, whichever way it is crossed: wires side by side fill a metre each
+WIDEST_DECK_M, WIDEST_ROOF_M = 35.0, 80.0  # the second counts where the LiDAR may be blind to the ground below
+DEEP_M, DEEP_DEG = 2.0, 15.0  # a return so far below shows that it is not
 LINES, WIRE_M, MOST_ON_LINES = 400, 0.12, 0.5
 LEAST_SHARE, LEAST_RATIO = 0.25, 3  # of all that is seen; and times the surface on the other side
 STANDING_M = 0.7  # no drone flies so near a ceiling: it stands on that surface
@@ -69,6 +71,9 @@ class UprightWatch:
             return 0
         if np.median(above[:, 2]) < STANDING_M:
             return -1
+        sees_down = (-sample[:, 2] > np.maximum(DEEP_M, np.hypot(*sample[:, :2].T) * np.tan(np.radians(DEEP_DEG)))).any()
+        if len(below) or np.ptp(above[:, :2] @ _ACROSS, axis=0).min() < (WIDEST_DECK_M if sees_down else WIDEST_ROOF_M):
+            return 0
         axes = rotation * (1, 1, math.copysign(1, rotation[2, 2]))  # the view's edges are the LiDAR's, however it leans
         return -1 if _open_share(sample @ axes, above @ axes) >= LEAST_OPEN else 0
 
@@ -88,7 +93,7 @@ class UprightWatch:
         surface = own[on[:, on.sum(axis=0).argmax()]]
         strips = np.sort(np.floor(surface[:, :2] @ _ACROSS / CELL_M), axis=0)
         width_m = CELL_M * np.count_nonzero(np.diff(strips, axis=0), axis=0).min()
-        if width_m < LEAST_WIDTH_M or (side > 0 and self._share_on_lines(surface[:, :2], width_m) >= MOST_ON_LINES):
+        if width_m < LEAST_WIDTH_M or self._share_on_lines(surface[:, :2], width_m) >= MOST_ON_LINES:
             return own[:0]
         return surface
 
