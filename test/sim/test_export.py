@@ -52,3 +52,14 @@ def test_the_sdf_names_meshes_that_exist_and_puts_the_drone_at_the_start(tmp_pat
         assert len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
     pose = root.findtext("world/model[@name='drone']/pose").split()
     np.testing.assert_allclose(np.array(pose[:3], float), make_world("city", 2).start)
+
+
+@pytest.mark.parametrize("name", ["world.sdf", "ground.stl"])
+def test_an_export_replaces_its_own_files_and_no_others(tmp_path, capsys, name):
+    command, mine = ["sim", "city", "--seed", "2", "--export-sdf", "--out", str(tmp_path)], tmp_path / "city-2" / name
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    assert main(command) == 2 and f"{name}: was not written by uav-seg" in capsys.readouterr().err
+    assert [path.read_text() for path in mine.parent.iterdir()] == ["mine"]
+    mine.unlink()
+    assert main(command) == main(command) == 0

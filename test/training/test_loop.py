@@ -81,6 +81,15 @@ def test_the_command_learns_and_never_sees_its_validation_file(config, capsys, m
     assert list(step[np.isfinite(miou)]) == [20, 40]
 
 
+@pytest.mark.parametrize("name", ["model.curves.csv", "model.curves.png"])
+def test_a_users_file_with_the_name_of_the_curves_is_kept(config, name):
+    (mine := config.parent / "out" / name).parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(InputError, match=f"{name}: was not written by uav-seg"):
+        train(config)
+    assert [path.read_text() for path in mine.parent.iterdir()] == ["mine"]
+
+
 @pytest.mark.parametrize("optimiser", ["muon", "nag"])
 def test_a_run_that_was_cut_short_ends_with_the_same_weights(config, tmp_path, monkeypatch, optimiser):
     config.write_text(f"{CONFIG}optimiser: {optimiser}")

@@ -35,12 +35,14 @@ def gazebo(
 
     import numpy as np
 
+    from uav_seg.io.own_files import check_own, is_own_picture
     from uav_seg.ros.gazebo_node import GazeboNode, fly_in_gazebo
     from uav_seg.sim.record import draw_in_world
     from uav_seg.sim.results import Outcome
     from uav_seg.sim.worlds import make_world
 
     world, folder = make_world(scenario, seed), out / f"{Path(scenario).stem}-{seed}"
+    check_own(picture := folder / "flight.png", is_own_picture)
     whole_way, node = math.dist(world.start, world.goal), None
     arguments = {"scenario": scenario, "seed": seed, "sensor": sensor, "model": model, "params_file": params_file or ""}
     with progress("flying") as update:
@@ -54,7 +56,7 @@ def gazebo(
     if node is None or node.outcome is None:
         raise typer.Exit(status or 130)  # the node has logged why, or it was interrupted
 
-    picture, title = folder / "flight.png", f"{world.name}, seed {seed}, in Gazebo: {node.outcome.value}"
+    title = f"{world.name}, seed {seed}, in Gazebo: {node.outcome.value}"
     draw_in_world(picture, world, np.array(node.true_path), title)
     figures = {name: node.values[name] for name in ("path_length_m", "least_distance_m", "least_wire_distance_m")}
     figures |= {"goal_distance_m": math.dist(node.true_path[-1], world.goal), "tracking_error_m": node.tracking_error_m}

@@ -147,10 +147,8 @@ def _campaign(setup: "Setup", seeds: range, out: Path, jobs: int | None, schedul
 
 
 def _export(setup: "Setup", seed: int, folder: Path) -> Path:
-    from uav_seg.io.atomic import all_or_none
     from uav_seg.sim.gazebo.sdf import export_world
     from uav_seg.sim.worlds import make_world
 
     world = make_world(setup.scenario, seed)
-    with all_or_none():
-        return export_world(world, SENSORS[setup.sensor_for(seed)], setup.config.drone.radius_m, folder)
+    return export_world(world, SENSORS[setup.sensor_for(seed)], setup.config.drone.radius_m, folder)

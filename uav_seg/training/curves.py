@@ -6,9 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.io.atomic import atomic_path
+from uav_seg.io.own_files import check_own, starts_as
 
 TABLE_SUFFIX, PICTURE_SUFFIX = ".curves.csv", ".curves.png"
+TABLE_HEADER = "step,loss,validation_miou"
 MOST_DRAWN_LOSSES = 200
+
+
+def check_curve_files(weights: Path) -> None:
+    """Refuses if another's file has the name of either. The picture is only ever written after the table."""
+    table = weights.with_suffix(TABLE_SUFFIX)
+    for path in (table, weights.with_suffix(PICTURE_SUFFIX)):
+        check_own(path, lambda _: starts_as(table, TABLE_HEADER))
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class Curves:
         miou = {step: f"{value:.2f}" for step, value in self.miou}
         rows = [f"{step},{loss:.5f},{miou.get(step, '')}" for step, loss in enumerate(self.losses, 1)]
         with atomic_path(path) as partial:
-            partial.write_text("\n".join(["step,loss,validation_miou", *rows, ""]))
+            partial.write_text("\n".join([TABLE_HEADER, *rows, ""]))
 
     def draw(self, path: Path) -> None:
         from matplotlib.figure import Figure  # slow to import

@@ -16,7 +16,7 @@ from uav_seg.models.catalogue import weights_path
 from uav_seg.models.network import network_type
 from uav_seg.models.weights_file import load_weights, save_weights
 from uav_seg.training.config import TrainConfig, read_config
-from uav_seg.training.curves import PICTURE_SUFFIX, TABLE_SUFFIX
+from uav_seg.training.curves import PICTURE_SUFFIX, TABLE_SUFFIX, check_curve_files
 from uav_seg.training.fine_tuning import fine_tuning_config
 from uav_seg.training.labelled_files import is_cloud
 from uav_seg.training.mixture import Mixture
@@ -110,6 +110,7 @@ def _output(config: TrainConfig, source: str, output: str | Path | None) -> Path
     if weights.suffix != ".safetensors":
         raise InputError(f"{weights}: the output's name must end in .safetensors")
     check_output(weights, [weights_path(model) for model in (config.start_from, config.teacher) if model])
+    check_curve_files(weights)
     return weights
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.cloud.sensors import SensorModel
-from uav_seg.io.atomic import atomic_path
+from uav_seg.io.atomic import all_or_none, atomic_path
+from uav_seg.io.claims import claim
+from uav_seg.io.own_files import check_own, starts_as
 from uav_seg.sim import airframe
 from uav_seg.sim.drone import LIDAR_HEIGHT_M, start_yaw
 from uav_seg.sim.meshes import meshes_by_label, write_stl
@@ -35,11 +37,12 @@ Element = dict[str, Any]
 
 def export_world(world: World, sensor: SensorModel, radius_m: float, folder: Path) -> Path:
     """Write world.sdf and one mesh for each class into the folder. Moving objects are left out."""
-    models = []
-    for label, corners in meshes_by_label(world).items():
-        with atomic_path(folder / f"{label.name.lower()}.stl") as path:
-            write_stl(path, corners)
-        models.append(_scenery(label))
+    meshes, sdf = meshes_by_label(world), folder / "world.sdf"
+    files = {label: folder / f"{label.name.lower()}.stl" for label in meshes}
+    check_own(sdf, lambda path: starts_as(path, f'.*<world name="{WORLD}">'))
+    for file in files.values():
+        check_own(file, lambda path: sdf.exists() and f">{path.name}<" in sdf.read_text(errors="replace"))
+    models = [_scenery(label) for label in meshes]
     content = {
         "@name": WORLD,
         "physics": {"@type": "dart", "max_step_size": PHYSICS_STEP_S, "real_time_factor": 1.0},
@@ -56,9 +59,13 @@ def export_world(world: World, sensor: SensorModel, radius_m: float, folder: Pat
     }
     tree = ElementTree.ElementTree(_xml("sdf", {"@version": "1.10", "world": content}))
     ElementTree.indent(tree)
-    with atomic_path(folder / "world.sdf") as path:
-        tree.write(path, encoding="utf-8", xml_declaration=True)
-    return folder / "world.sdf"
+    with claim(sdf, *files.values()), all_or_none():
+        for label, corners in meshes.items():
+            with atomic_path(files[label]) as path:
+                write_stl(path, corners)
+        with atomic_path(sdf) as path:
+            tree.write(path, encoding="utf-8", xml_declaration=True)
+    return sdf
 
 
 def _scenery(label: Label) -> Element:
