@@ -16,6 +16,8 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import cloud_from_array, read_cloud, write_cloud
 from uav_seg.segmentation.survey import open_survey
+from uav_seg.training.class_maps import read_class_map
+from uav_seg.training.labelled_files import read_labelled
 
 UTM = np.array([500_000, 5_000_000, 100])
 
@@ -229,3 +231,11 @@ def test_a_plan_prints_the_sizes_and_its_velocities_follow_the_files_axes(tmp_pa
     assert np.gradient(rows[:, 1:4], rows[:, 0], axis=0) == pytest.approx(rows[:, 4:7], abs=0.05)
     with pytest.raises(InputError, match="no take-off point where z is not up"):
         uav_seg.route(source, (55, 0), crs="up=y", autopilots="live")
+
+
+def test_evaluate_warns_of_feet_and_leaves_withheld_points_out(tmp_path, line_site, save_las, caplog):
+    xyz, codes = line_site()
+    source = save_las(tmp_path / "a.laz", xyz / 0.3048, classification=codes, withheld=np.arange(len(xyz)) < 1000)
+    assert not main(["evaluate", str(source)])
+    assert re.search("looks like feet.*read as it is", caplog.text)
+    assert len(read_labelled(source, read_class_map("las")).xyz) == len(xyz) - 1000

@@ -4,6 +4,7 @@ Shapes that an unusual site could have too get a warning."""
 
 import logging
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,12 @@ AXIS_DEG = 5.0  # ground so near square to an axis is taken to be level
 LIKELY_UNITS = {"ft": 250.0, "cm": 3000.0, "mm": np.inf}  # by the most that trees and wires would measure
 
 
+class _Doubt(NamedTuple):
+    cause: str
+    way: str  # to settle it
+    is_sure: bool
+
+
 def sampled_parts(count: int) -> list[int]:
     """Which of a survey's parts are looked at."""
     return sorted({int((number + 0.5) * count / MOST_PARTS) for number in range(MOST_PARTS)})
@@ -36,46 +43,52 @@ def sampled_rows(count: int) -> slice:
 
 
 def check_cloud(name: object, cloud: Cloud) -> None:
-    """Looks at the same points as for a file that is streamed. A voxel map is in metres, and need have no ground."""
+    check_shapes(name, cloud.frame, _samples(cloud))
 
-    def samples() -> Iterator[np.ndarray]:
-        noise = cloud.noise
-        for number in sampled_parts(-(-len(cloud) // PART_POINTS)):
-            part = slice(number * PART_POINTS, (number + 1) * PART_POINTS)
-            rows = sampled_rows(len(noise[part]))
-            yield cloud.coordinates[part][rows][~noise[part][rows]]
 
-    if not cloud.point_size_m:
-        check_shapes(name, cloud.frame, samples())
+def warn_of_shapes(name: object, cloud: Cloud) -> None:
+    """For a command that has no --crs, with which a refusal could be answered."""
+    for doubt in _doubts(cloud.frame, _samples(cloud)):
+        log.warning("%s: %s. It is read as it is", name, doubt.cause)
 
 
 def check_shapes(name: object, frame: Frame, samples: Iterable[np.ndarray]) -> None:
-    """Each sample is (N, 3) in the file's coordinates. What the file or the user has stated is not doubted."""
+    """Each sample is (N, 3) in the file's coordinates."""
+    for cause, way, is_sure in _doubts(frame, samples):
+        if is_sure:
+            raise InputError(f"{name}: {cause}. {way}")
+        log.warning("%s: %s. %s", name, cause, way)
+
+
+def _samples(cloud: Cloud) -> Iterator[np.ndarray]:
+    """The same points as for a file that is streamed. A voxel map is in metres, and need have no ground."""
+    noise = cloud.noise
+    for number in () if cloud.point_size_m else sampled_parts(-(-len(cloud) // PART_POINTS)):
+        part = slice(number * PART_POINTS, (number + 1) * PART_POINTS)
+        rows = sampled_rows(len(noise[part]))
+        yield cloud.coordinates[part][rows][~noise[part][rows]]
+
+
+def _doubts(frame: Frame, samples: Iterable[np.ndarray]) -> Iterator[_Doubt]:
+    """What the file or the user has stated is not doubted."""
     may_lean = frame.up is None and not frame.is_on_earth
     may_scale = frame.metres_per_unit[2] == 1 and (frame.crs is None or len(frame.crs.axis_info) < 3)
-    if not (may_lean or may_scale):
+    stretches = [_placed(frame.to_metres(sample)) for sample in samples] if may_lean or may_scale else []
+    if not stretches:
         return
-    stretches = [_placed(frame.to_metres(sample)) for sample in samples]
     if may_lean and not _is_on_a_map(xyz := np.vstack(stretches)) and (lean := lean_of(xyz)):
         claim = "z is not up" if lean.is_sure else "z may not be up"
-        _object(f"{name}: {claim}: {_lean_in_words(lean)}; or if z is up after all, --crs up=z", lean.is_sure)
+        way = f"To level it for the work, give --crs up={_up_in_words(lean)}; or if z is up after all, --crs up=z"
+        yield _Doubt(f"{claim}: {lean.evidence} leans by {lean.degrees:.0f} degrees", way, lean.is_sure)
     if may_scale and (excess := excess_of(stretches)):
         unit = next(unit for unit, most in LIKELY_UNITS.items() if excess.metres < most)
-        words = UNITS[unit][2]
-        cause = f"read as metres, {excess.evidence}"
         if frame.crs is not None:
+            claim = f"its heights {'look like' if excess.is_sure else 'may be'} {UNITS[unit][2]}"
             way = f"--crs heights={unit}, or the system with its heights' code; if they are metres, --crs heights=m"
-            claim = f"its heights {'look like' if excess.is_sure else 'may be'} {words}"
         else:
-            way = f"its system with --crs, or --crs units={unit} (heights={unit} for z alone); for metres, --crs units=m"
-            claim = f"{'looks like' if excess.is_sure else 'may be in'} {words}, and states no unit"
-        _object(f"{name}: {claim}: {cause}. Give {way}", excess.is_sure)
-
-
-def _object(message: str, is_sure: bool) -> None:
-    if is_sure:
-        raise InputError(message)
-    log.warning("%s", message)
+            claim = f"{'looks like' if excess.is_sure else 'may be in'} {UNITS[unit][2]}, and states no unit"
+            way = f"--crs units={unit} (heights={unit} for z alone), or its system; for metres, --crs units=m"
+        yield _Doubt(f"{claim}: read as metres, {excess.evidence}", f"Give {way}", excess.is_sure)
 
 
 def _placed(xyz: np.ndarray) -> np.ndarray:
@@ -89,10 +102,8 @@ def _is_on_a_map(xyz: np.ndarray) -> bool:
     return bool(z < MAP_M < min(x, y))
 
 
-def _lean_in_words(lean: Lean) -> str:
+def _up_in_words(lean: Lean) -> str:
     axis = int(np.abs(lean.up).argmax())
     if abs(lean.up[axis]) > np.cos(np.radians(AXIS_DEG)):
-        up = "-" * bool(lean.up[axis] < 0) + "xyz"[axis]
-    else:
-        up = ",".join(f"{value + 0:g}" for value in lean.up.round(3))
-    return f"{lean.evidence} leans by {lean.degrees:.0f} degrees. To level it for the work, give --crs up={up}"
+        return "-" * bool(lean.up[axis] < 0) + "xyz"[axis]
+    return ",".join(f"{value + 0:g}" for value in lean.up.round(3))

@@ -71,7 +71,9 @@ class UprightWatch:
             return 0
         if np.median(above[:, 2]) < STANDING_M:
             return -1
-        sees_down = (-sample[:, 2] > np.maximum(DEEP_M, np.hypot(*sample[:, :2].T) * np.tan(np.radians(DEEP_DEG)))).any()
+        sees_down = (
+            -sample[:, 2] > np.maximum(DEEP_M, np.hypot(*sample[:, :2].T) * np.tan(np.radians(DEEP_DEG)))
+        ).any()
         if len(below) or np.ptp(above[:, :2] @ _ACROSS, axis=0).min() < (WIDEST_DECK_M if sees_down else WIDEST_ROOF_M):
             return 0
         axes = rotation * (1, 1, math.copysign(1, rotation[2, 2]))  # the view's edges are the LiDAR's, however it leans

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from uav_seg.cloud.shape_checks import warn_of_shapes
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import FORMATS, read_cloud
 from uav_seg.ops.voxels import FARTHEST_M
@@ -69,14 +70,14 @@ def read_each(paths: Iterable[Path], read: Callable[[Path], Result]) -> Iterator
 
 
 def read_labelled(path: Path, class_map: ClassMap) -> Points:
-    """The finite points, in the file's own frame and as float64, so that `segment` finds the same voxels."""
+    """The finite points that are not withheld, in the file's frame and as float64: `segment` finds the same voxels."""
     cloud = read_cloud(path)
     fields = {_plain(name): values for name, values in cloud.fields.items()}
     codes = next((fields[name] for name in map(_plain, class_map.field) if name in fields), None)
     if codes is None or codes.ndim != 1 or codes.dtype.kind not in "uif":
         wanted, held = " or ".join(class_map.field), ", ".join(cloud.fields) or "none"
         raise UnlabelledError(f"{path}: has no {wanted} field with a number for each point (its fields: {held})")
-    placed = (np.abs(cloud.xyz) < FARTHEST_M).all(axis=1)
+    placed = (np.abs(cloud.xyz) < FARTHEST_M).all(axis=1) & ~cloud.withheld
     codes = codes[placed]
     coded, targets = np.isfinite(codes), np.zeros(len(codes), np.uint32)
     targets[coded] = class_map.targets(codes[coded], path)
@@ -91,6 +92,7 @@ def read_labelled(path: Path, class_map: ClassMap) -> Points:
         log.warning(
             "%s: %s of its points have codes that the class map does not list: %s", path, share, _shown(unlisted)
         )
+    warn_of_shapes(path, cloud)
     return Points(cloud.xyz[placed], targets)
 
 
