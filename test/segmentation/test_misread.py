@@ -16,6 +16,8 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import cloud_from_array, read_cloud, write_cloud
 from uav_seg.segmentation.survey import open_survey
+from uav_seg.training.class_maps import read_class_map
+from uav_seg.training.labelled_files import read_labelled
 
 UTM = np.array([500_000, 5_000_000, 100])
 
@@ -87,6 +89,29 @@ def test_bounds_in_a_tilted_cloud_stay_inside_the_given_box():
 @pytest.mark.parametrize("slope", [0.3, 0.5, 0.8])
 def test_a_hill_is_no_tilt(line_site, slope):
     assert load_cloud(line_site(slope=slope)[0], None).frame.levelling is None
+
+
+def test_a_smooth_hillside_that_could_be_a_tilt_gets_a_warning(line_site, caplog):
+    xyz, codes = line_site(slope=0.5)
+    assert load_cloud(xyz[codes != 15], None).frame.levelling is None
+    assert "z may not be up: its ground leans by 27 degrees" in caplog.text
+
+
+def test_scan_lines_up_a_steep_slope_are_not_poles(caplog):
+    x, y = np.mgrid[0:100:0.3, 0:100:5.0].reshape(2, -1)
+    assert load_cloud(np.column_stack([x, y, 1.4 * x]), None).frame.levelling is None and not caplog.text
+
+
+def test_giant_trees_get_a_warning(line_site, caplog):
+    xyz, codes = line_site()
+    assert load_cloud(xyz[codes < 14] * 6, None).frame.in_metres
+    assert re.search(r"may be in feet.*trees would be [78]\d m tall.*units=m", caplog.text)
+
+
+def test_a_line_on_tall_towers_gets_a_warning(line_site, caplog):
+    xyz, codes = line_site()
+    assert load_cloud(xyz[codes != 5] * 4, None).frame.in_metres
+    assert re.search(r"may be in feet.*wires would hang 4\d m up", caplog.text)
 
 
 def test_pairs_are_counted_by_direction_as_brute_force_does():
@@ -206,3 +231,11 @@ def test_a_plan_prints_the_sizes_and_its_velocities_follow_the_files_axes(tmp_pa
     assert np.gradient(rows[:, 1:4], rows[:, 0], axis=0) == pytest.approx(rows[:, 4:7], abs=0.05)
     with pytest.raises(InputError, match="no take-off point where z is not up"):
         uav_seg.route(source, (55, 0), crs="up=y", autopilots="live")
+
+
+def test_evaluate_warns_of_feet_and_leaves_withheld_points_out(tmp_path, line_site, save_las, caplog):
+    xyz, codes = line_site()
+    source = save_las(tmp_path / "a.laz", xyz / 0.3048, classification=codes, withheld=np.arange(len(xyz)) < 1000)
+    assert not main(["evaluate", str(source)])
+    assert re.search("looks like feet.*read as it is", caplog.text)
+    assert len(read_labelled(source, read_class_map("las")).xyz) == len(xyz) - 1000
