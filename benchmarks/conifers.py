@@ -64,7 +64,9 @@ class Stretch:
         lines = lines_in(PointStore([(self.xyz, segmenter.segment(self.xyz).labels)]))
         self.towers = cKDTree([tower.position[:2] for tower in lines.towers])
         plan = cKDTree(wires[:, :2])
-        self.lowest = wires[[wires[near, 2].min() > z - 2 for near, z in zip(plan.query(wires[:, :2], 40)[1], wires[:, 2], strict=True)]]  # fmt: skip
+        self.lowest = wires[
+            [wires[near, 2].min() > z - 2 for near, z in zip(plan.query(wires[:, :2], 40)[1], wires[:, 2], strict=True)]
+        ]
         self.lowest = self.lowest[self.soil.query(self.lowest[:, :2])[0] < 1.0]
 
     def planted(self, rng, next_tree):
@@ -106,7 +108,10 @@ def main():
         + "| --- " * 5
         + "|"
     )
-    for kind, next_tree in (("Real", lambda: cut_out[rng.integers(len(cut_out))]), ("Simulated", lambda: simulated_spruce(rng))):  # fmt: skip
+    for kind, next_tree in (
+        ("Real", lambda: cut_out[rng.integers(len(cut_out))]),
+        ("Simulated", lambda: simulated_spruce(rng)),
+    ):
         found, false = [], 0
         for stretch, towers in [*stretches.items()] * arguments.rounds:
             crowns = stretch.planted(rng, next_tree)

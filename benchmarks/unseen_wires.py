@@ -72,7 +72,9 @@ def real_truth(path):
     for span in lines.spans:
         middles = np.array([conductor.curve(conductor.length_m / 2)[1] for conductor in span.conductors])
         order = np.lexsort((middles[:, 2], span.offsets(middles)[1] > 0))  # two columns of four, shield wires on top
-        axes += [Axis(span.conductors[row].curve(2.0), n, "shield" if n % 4 == 3 else "phase") for n, row in enumerate(order)]  # fmt: skip
+        axes += [
+            Axis(span.conductors[row].curve(2.0), n, "shield" if n % 4 == 3 else "phase") for n, row in enumerate(order)
+        ]
     distances = {"wire": to_points(xyz[codes == 14]), "tower": to_points(xyz[codes == 15]), "other": to_points(xyz)}
     return Truth(xyz, kinds, axes, np.array([tower.position for tower in lines.towers if tower.seen]), distances)
 
@@ -86,7 +88,9 @@ def simulated_truth(seed):
         (plot, region), density = right_of_way(rng), 8.0
     shapes = plot.shapes()
     xyz, kinds, fine = survey_shapes(shapes, region, density, seed, plot.terrain)
-    wires, towers = (ShapeIndex(shapes[np.isin(shapes.label, own)]) for own in ((Label.WIRE, Label.INSULATOR), Label.TOWER))  # fmt: skip
+    wires, towers = (
+        ShapeIndex(shapes[np.isin(shapes.label, own)]) for own in ((Label.WIRE, Label.INSULATOR), Label.TOWER)
+    )
     distances = {"wire": wires.distances, "tower": towers.distances, "other": to_points(xyz[fine != Fine.STRAY])}
     feet = np.concatenate([line.feet for line in plot.lines])
     feet = feet[((feet[:, :2] > region[0]) & (feet[:, :2] < region[1])).all(axis=1)]
@@ -119,7 +123,11 @@ def queries(rng, truth):
             if plan.query(end[:2])[0] < ENDS_M or land.query(end[:2] + ring)[0].max() > 2.5:
                 return []
             ends.append([*end[:2], max(end[2], truth.xyz[::5][near, 2].max() + 4.0)])
-        return [ends] if truth.least(np.array(ends[:1] * 2))["wire"] > 10 < truth.least(np.array(ends[1:] * 2))["wire"] else []  # fmt: skip
+        return (
+            [ends]
+            if truth.least(np.array(ends[:1] * 2))["wire"] > 10 < truth.least(np.array(ends[1:] * 2))["wire"]
+            else []
+        )
 
     crossings, low = [], []
     for row in rng.permutation(len(wires))[:2000]:
@@ -151,7 +159,10 @@ def routed(truth, xyz, labels, place):
                 break
             place = str(refusal).split()[-2:]
         else:
-            return [{"photos": one.photos, "length_m": one.length_m, **truth.least(one.path[1:-1])} for one in route.missions]  # fmt: skip
+            return [
+                {"photos": one.photos, "length_m": one.length_m, **truth.least(one.path[1:-1])}
+                for one in route.missions
+            ]
     return []
 
 

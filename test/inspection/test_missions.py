@@ -2,7 +2,6 @@
 
 import runpy
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +16,12 @@ from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.inspection import airspace, missions
 from uav_seg.inspection.route import RouteSettings, route, route_lines
+from uav_seg.inspection.survey import find_lines
 from uav_seg.io.clouds import write_cloud
 from uav_seg.io.dji_wpml import MODELS
-from uav_seg.lines.catenary import Wire
-from uav_seg.lines.model import Conductor, Lines, Span, Tower
 from uav_seg.lines.store import PointStore
 from uav_seg.planning.curves import subdivide
+from uav_seg.sim.structures.wires import catenary
 
 HEIGHT_M = 25.0
 READ_BACK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/missions.py"))["read_back"]
@@ -36,26 +35,20 @@ SITES = [
 
 
 def corridor(feet, half_width=50.0, slope=0.0):
-    """Points, labels and lines: masts at `feet`, one wire between them, and a strip of ground."""
+    """Points, labels and lines: masts at `feet`, one wire between them, and a strip of ground. The line ends there."""
     feet = np.array([[x, y, slope * x] for x, y in feet])
-    towers = [Tower(f"T{n}", foot, HEIGHT_M, 1.0, 0.0, 0.0, 0.0) for n, foot in enumerate(feet, 1)]
-    spans = []
-    for a, b in pairwise(towers):
-        step = b.position - a.position
-        length = np.hypot(*step[:2])
-        wire = Wire(*a.position[:2], a.position[2] + HEIGHT_M, *step[:2] / length, step[2] / length, 1e-6, 0.0, length)
-        conductor = Conductor("W1", wire, 0.0, 0.0, 100, 1.0)
-        spans.append(Span(f"{a.name}-{b.name}", (a, b), np.array([a.position, b.position])[:, :2], (conductor,)))
+    wires = [catenary(*(pair + np.array([0, 0, HEIGHT_M])), 4000.0) for pair in np.stack([feet[:-1], feet[1:]], 1)]
     low, high = feet.min(axis=0) - half_width, feet.max(axis=0) + half_width
     xy = np.mgrid[low[0] : high[0] : 1.5, low[1] : high[1] : 1.5].reshape(2, -1).T
     xy = xy[cKDTree(subdivide(feet, 2.0)[:, :2]).query(xy, distance_upper_bound=half_width)[0] < half_width]
     parts = {
         Label.GROUND: np.column_stack([xy, slope * xy[:, 0]]),
-        Label.TOWER: (feet[:, None] + np.outer(np.arange(0, HEIGHT_M, 0.5), (0, 0, 1))).reshape(-1, 3),
-        Label.WIRE: np.vstack([span.conductors[0].curve(1.0) for span in spans]),
+        Label.TOWER: (feet[:, None] + np.outer(np.arange(0, HEIGHT_M + 0.1, 0.25), (0, 0, 1))).reshape(-1, 3),
+        Label.WIRE: np.vstack([subdivide(wire, 1.0) for wire in wires]),
     }
     labels = np.repeat(list(parts), [len(part) for part in parts.values()]).astype(np.uint8)
-    return np.vstack(list(parts.values())), labels, Lines(tuple(towers), tuple(spans))
+    xyz = np.vstack(list(parts.values()))
+    return xyz, labels, replace(find_lines(xyz, labels), onward=(), possible=())
 
 
 def planned(xyz, labels, lines, places, **options):

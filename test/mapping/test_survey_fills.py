@@ -1,4 +1,4 @@
-"""Wires by shape, the space of unseen wires, and which clouds are filled in at all."""
+"""Wires by shape, and which clouds are filled in at all."""
 
 import laspy
 import numpy as np
@@ -61,32 +61,24 @@ def test_birds_make_no_wires(birds):
 @pytest.mark.parametrize("name", ["us_forest", "fr_sparse_0299_6802"])
 def test_real_tree_tops_make_no_wires(data, name):
     map = SurveyMap(*labelled(data / "train" / f"{name}.laz"), Config(map=MapSettings(voxel_m=5)))
-    assert not map.wires and not len(map.untraced)
+    assert not map.lines.spans and not map.lines.towers and not map.lines.possible
 
 
-def test_the_end_of_a_wire_keeps_its_margin_when_it_is_labelled_tower(slack_near):
-    ends = np.array([(0, 0.8, 15), (0, 9, 15)])
-    map = SurveyMap(*scene(ground(), (wire(0.2), Label.WIRE), (ends, Label.TOWER)), Config())
-    assert slack_near(map, ends + np.array([0, 0, 4])) == pytest.approx([-1, 1])
-
-
-@pytest.mark.parametrize(
-    ("step", "tower_m", "top"), [(0.3, None, 20), (5, None, 35.1), (5, 30, 30.8), (5, 45, 45.8), (5, 8, 35.1)]
-)
-def test_a_sparse_line_is_closed_up_to_its_towers_or_the_allowance(slack_near, step, tower_m, top):
-    parts = [ground(1.0, 110), (lattice(np.arange(-100, 101, step), [0], [20]), Label.WIRE)]
+@pytest.mark.parametrize(("tower_m", "top"), [(None, 29), (8, 29), (45, 45)])
+def test_a_row_too_sparse_to_measure_is_closed_up_to_its_towers_or_a_likely_peak(slack_near, tower_m, top):
+    parts = [ground(1.0, 110), (lattice(np.arange(-100, 101, 5), [0], [20]), Label.WIRE)]
     if tower_m:
         parts.append((lattice([-100, 100], [0], np.arange(tower_m, 0, -0.25)), Label.TOWER))
     map = SurveyMap(*scene(*parts), Config())
-    assert slack_near(map, (0, 0, top + 4)) == pytest.approx(-1, abs=0.4)
-    assert slack_near(map, (0, 0, top + 7)) > 0 and slack_near(map, (0, 0, 14)) > 0
-    assert map.bounds[1, 2] > top + 5
+    assert slack_near(map, (0, 0, top + 4)) < 0 < slack_near(map, (0, 0, top + 9))
+    assert slack_near(map, (0, 0, 5)) > 0 and map.bounds[1, 2] > top + 5
 
 
 def test_a_lone_return_over_a_line_is_a_wire_and_one_far_beside_it_is_not(slack_near):
-    lone = np.array([(0, 1, 25), (0, 22, 25)])
+    lone = np.array([(0, 3.5, 21), (0, 22, 21)])
     map = SurveyMap(*scene(ground(), (wire(0.2), Label.WIRE), (lone, Label.OTHER)), Config())
-    assert slack_near(map, lone + np.array([0, 0, 2])) == pytest.approx([-3, 1])
+    assert map.lines.strays == pytest.approx(lone[:1]) and slack_near(map, (0, 7.5, 21)) <= -1
+    assert slack_near(map, (0, 24, 21)) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("one_in", [20, 30])
@@ -98,12 +90,36 @@ def test_a_real_line_keeps_its_shield_wires_when_thinned(data, slack_near, one_i
     assert np.quantile([slack_near(map, point) for point in wires], 0.99) < -4.5
 
 
-def test_a_line_too_sparse_to_trace_is_refused_only_near_it():
+def test_a_line_too_sparse_to_trace_is_flown_over():
     returns = np.random.default_rng(0).uniform((-100, -5, 15), (100, 5, 35), (25, 3))
-    cloud = scene(ground(1.5, 220), (returns, Label.WIRE))
-    refusal = answer(cloud, (0, -25, 25), (0, 25, 25))
-    assert refusal.trajectory is None and "too sparse to tell where its wires hang" in refusal.error.detail
-    assert answer(cloud, (200, -25, 25), (200, 25, 25)).status == "ok"
+    positions = answer(scene(ground(1.5, 220), (returns, Label.WIRE)), (0, -28, 25), (0, 28, 25)).positions
+    assert positions[np.abs(positions[:, 1]) < 5, 2].min() > 45
+
+
+def test_a_low_plan_in_a_survey_that_could_miss_a_pole_line_is_warned_of(caplog):
+    assert answer(scene(ground(0.4)), (0, -15, 9), (0, 15, 9)).status == "ok" and not caplog.text
+    assert answer(scene(ground(1.1)), (0, -15, 25), (0, 15, 25)).status == "ok" and not caplog.text
+    assert answer(scene(ground(1.1)), (0, -15, 9), (0, 15, 9)).status == "ok" and "miss a line on poles" in caplog.text
+
+
+@pytest.mark.parametrize(("step", "extra"), [(0.15, 0.0), (0.5, 0.9), (2.0, 2.5)])
+def test_a_crown_is_given_more_room_the_sparser_the_survey(slack_near, step, extra):
+    map = SurveyMap(*scene(ground(step), (np.array([[0.0, 0, 10]]), Label.VEGETATION)), Config())
+    assert slack_near(map, (0, 0, 11.5)) == pytest.approx(0.5 - extra, abs=0.05)
+
+
+def test_a_strip_that_is_missing_from_a_wood_is_closed_to_its_canopy(slack_near):
+    xyz, labels = scene(ground(), (lattice(np.arange(-20, 20), np.arange(-20, 20), [12]), Label.VEGETATION))
+    kept = np.abs(xyz[:, 0]) > 7
+    map = SurveyMap(xyz[kept], labels[kept], Config())
+    assert slack_near(map, (0, 0, 6)) < 0 < slack_near(map, (0, 0, 15))
+
+
+def test_a_start_or_a_goal_inside_a_tree_is_occupied():
+    ways = np.random.default_rng(0).normal(size=(3000, 3))
+    cloud = scene(ground(0.2), (3.5 * ways / np.linalg.norm(ways, axis=1, keepdims=True) + (0, 0, 9), Label.VEGETATION))
+    assert answer(cloud, (0, 0, 9), (20, 0, 9)).status == "start_occupied"
+    assert answer(cloud, (20, 0, 9), (0, 0, 9)).status == "goal_occupied"
 
 
 def test_a_survey_too_sparse_to_show_a_line_is_refused():
@@ -117,7 +133,7 @@ def test_a_coarse_voxel_leaves_boxes_small(slack_near, monkeypatch, voxel):
         monkeypatch.setattr(survey_field, "FINE_CELLS", 1000)
     cloud, settings = scene(ground(), (wire(0.2), Label.WIRE)), MapSettings(voxel_m=voxel)
     map = SurveyMap(*cloud, Config(map=settings))
-    assert map.field.voxel >= 2 and slack_near(map, (0, -5.5, 15)) == pytest.approx(0.5, abs=0.01)
+    assert map.field.voxel >= 2 and slack_near(map, (0, -25, 1.5)) == pytest.approx(0.5, abs=0.01)
     crossing = answer(cloud, (0, -15, 15), (0, 15, 15), map=settings)
     assert crossing.trajectory is None or nearest(crossing, wire(0.1)) >= 5
 
@@ -146,16 +162,24 @@ def test_a_voxel_map_is_not_filled_in(slack_near):
     assert not map.fillings and map.covers((500, 0, 0)) and slack_near(map, (10, 10, 6)) == pytest.approx(1, abs=0.02)
 
 
-def test_only_a_refusal_that_is_due_to_filling_or_labels_names_the_way_out():
-    xyz, labels = scene(ground(), (wire(10), Label.WIRE))
+def test_a_refusal_names_its_cause_and_advises_bare_points_only_where_there_is_no_sign_of_a_line():
+    xyz, labels = scene(ground())
     xyz[(np.abs(xyz[:, :2] - (0, 20)) < 8).all(axis=1), 2] = 8
-    cloud, clear = (xyz, labels), (20, -20, 5)
-    assert "under ground and roofs; --model none" in answer(cloud, (0, 20, 3), clear).error.detail
-    assert "under ground and roofs; --model none" in answer(cloud, clear, (0, 20, 3)).error.detail
-    assert "unseen wires; --model none" in answer(cloud, clear, (5, 0, 25)).error.detail
+    house, clear = (xyz, labels), (20, -20, 5)
+    assert "under ground and roofs; --model none" in answer(house, (0, 20, 3), clear).error.detail
+    assert "under ground and roofs; --model none" in answer(house, clear, (0, 20, 3)).error.detail
+    assert "--model none" not in answer(house, clear, (0, -20, 0.5)).error.detail
+    by_a_line = np.vstack([xyz, wire(10)]), np.append(labels, np.full(7, Label.WIRE, np.uint8))
     tower = scene(ground(), (lattice([0], [0], np.arange(20)), Label.TOWER))
-    assert "3 m margin that the points there have by their label" in answer(tower, clear, (2, 0, 9)).error.detail
-    assert "--model none" not in answer(cloud, clear, (0, -20, 0.5)).error.detail
+    for cloud, goal, cause in (
+        (by_a_line, (0, 20, 3), "under ground and roofs"),
+        (by_a_line, (5, 0, 25), "seen or implied"),
+        (by_a_line, (30, 60, 5), "outside the bounds"),
+        (tower, (2, 0, 9), "hull of a tower"),
+        (scene(ground(5.0)), (0, 15, 9), "too sparse"),
+    ):
+        detail = answer(cloud, clear, goal).error.detail
+        assert cause in detail and "--model none" not in detail
 
 
 @pytest.mark.parametrize("slope", [0.3, 1, 1.5])

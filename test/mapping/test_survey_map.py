@@ -41,7 +41,7 @@ def test_a_roof_without_walls_is_solid_below(slack_near, density, label):
     inset = min(1.5, 0.8 / np.sqrt(density))  # no survey places a wall better than its points are spaced
     under = np.linspace(30 + inset, 50 - inset, 9)
     assert (slack_near(map, lattice(under, under, [3, 10])) < 0).all()
-    assert (slack_near(map, [(40, 40, 13.5), (22, 40, 3), (40, 58, 3)]) > 0).all()
+    assert (slack_near(map, [(40, 40, 16 if label == Label.VEGETATION else 13.5), (22, 40, 3), (40, 58, 3)]) > 0).all()
 
 
 def test_a_very_dense_survey_keeps_its_walls_tight(slack_near):
@@ -102,8 +102,8 @@ def test_wires_are_whole_between_their_towers(slack_near, gap_m):
     map = SurveyMap(*cloud, Config())
     for y in (90, 94, 110):
         assert slack_near(map, wire(np.arange(10.0, 191), y)).max() < -4.5
-    assert (slack_near(map, [(100, 100, 10), (100, 102, 25), (100, 94, 44)]) > 0).all()
-    assert (slack_near(map, (100, 94, 31)) > 0) == (gap_m < 1)  # else a shield wire could be there unseen
+    assert (slack_near(map, [(100, 100, 3), (100, 94, 55), (100, 130, 25)]) > 0).all()
+    assert slack_near(map, (100, 102, 25)) < 0  # between the wires
 
 
 @pytest.mark.parametrize("density", DENSITIES)

@@ -12,6 +12,7 @@ from uav_seg.lines.store import PointStore
 from uav_seg.mapping.boxes import chosen, joined
 from uav_seg.mapping.line_obstacles import is_near_a_cut, line_obstacles
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.mapping.raster import dilated
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels import first_in_cell
@@ -66,7 +67,8 @@ class Tiler:
         seen = joined(*parts)
         seen = chosen(seen, ((seen.low[:, :2] <= high) & (seen.high[:, :2] >= low)).all(axis=1))
         top = (seen.high[:, 2] + seen.margin).max(initial=-np.inf)
-        cut = ~covered & is_near_a_cut(centres, self._lines).reshape(covered.shape)
+        cut = ~covered & dilated(covered)
+        cut[cut] = is_near_a_cut(centres[cut.ravel()], self._lines)
         return Tile(seen, joined(_strips(~covered, low, self._edge_m), _strips(cut, low, self._cut_m)), top, roof)
 
     def _points(self, low: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

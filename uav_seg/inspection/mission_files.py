@@ -10,7 +10,6 @@ from typing import Any
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import all_or_none, atomic_path
-from uav_seg.io.claims import claim
 from uav_seg.io.datums import Georeference
 from uav_seg.io.dji_wpml import write_kmz
 from uav_seg.io.fixes import on_the_globe
@@ -51,28 +50,27 @@ def write_missions(
     dji_model: str,
 ) -> None:
     """All files appear together. Those of an earlier run go, since they would pass for part of this one."""
-    with claim(folder / SUMMARY):
-        earlier = set(outputs_in(folder))
-        names = {name for number in range(len(missions)) for name in file_names(number + 1, autopilots)}
-        for name in sorted(names):
-            check_own(folder / name, lambda path: path.name in earlier)
-        with all_or_none():
-            with atomic_path(folder / SUMMARY) as path:
-                path.write_text(json.dumps({"version": FORMAT_VERSION, **summary}, indent=1) + "\n")
-            for number, mission in enumerate(missions, 1):
-                flight = on_the_globe(mission, reference) if reference else None
-                for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
-                    with atomic_path(folder / name) as path:
-                        if autopilot == LIVE:
-                            write_waypoints(path, mission, frame)
-                            continue
-                        assert flight is not None
-                        if autopilot == DJI:
-                            write_kmz(path, flight, dji_model, summary["survey"])
-                        else:
-                            write_plan(path, flight, autopilot)
-        for name in earlier - names:
-            (folder / name).unlink()
+    earlier = set(outputs_in(folder))
+    names = {name for number in range(len(missions)) for name in file_names(number + 1, autopilots)}
+    for name in sorted(names):
+        check_own(folder / name, lambda path: path.name in earlier)
+    with all_or_none():
+        with atomic_path(folder / SUMMARY) as path:
+            path.write_text(json.dumps({"version": FORMAT_VERSION, **summary}, indent=1) + "\n")
+        for number, mission in enumerate(missions, 1):
+            flight = on_the_globe(mission, reference) if reference else None
+            for autopilot, name in zip(autopilots, file_names(number, autopilots), strict=True):
+                with atomic_path(folder / name) as path:
+                    if autopilot == LIVE:
+                        write_waypoints(path, mission, frame)
+                        continue
+                    assert flight is not None
+                    if autopilot == DJI:
+                        write_kmz(path, flight, dji_model, summary["survey"])
+                    else:
+                        write_plan(path, flight, autopilot)
+    for name in earlier - names:
+        (folder / name).unlink()
 
 
 def write_waypoints(path: Path, mission: Mission, frame: Frame) -> None:

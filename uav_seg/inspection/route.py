@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from uav_seg.api.arguments import File, Progress, Source, load_cloud, load_config
+from uav_seg.api.arguments import File, Progress, Source, as_cloud, load_config
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config, Settings
@@ -127,7 +127,7 @@ def route(
     """
     settings, limits = validate_settings(options, RouteSettings, "route"), load_config(config)
     if not isinstance(source, (str, Path)):
-        source = load_cloud(source, crs)
+        source = as_cloud(source, crs)
     autopilots = [autopilots] if isinstance(autopilots, str) else autopilots
     for names, known, kind in ((autopilots or [""], ENDINGS, "autopilot"), ([dji_model], MODELS, "DJI model")):
         if unknown := [name for name in names if name not in known]:
@@ -147,7 +147,7 @@ def route(
             reference_at(frame, frame.to_metres(np.nanmedian(part.coordinates(), axis=0, keepdims=True)))
     progress = progress or (lambda *_: None)
     labeller = None if trust_labels else model
-    with nullcontext() if out is None else claim(Path(out, SUMMARY)):
+    with claim(None if out is None else Path(out, SUMMARY)):
         with open_store(source, out, labeller, device, crs, executor, progress) as (survey, store, sizes):
             frame, lines = survey.frame, lines_in(store, progress)
             if not lines.spans:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uav_seg.lines.edges import cut_lines
 from uav_seg.lines.groups import tree_of
 from uav_seg.lines.hits import HIT, STEEL, Hits, steel, wire_hits
 from uav_seg.lines.implied import line_height_m, with_implied
 from uav_seg.lines.land import Land, land_cells
 from uav_seg.lines.links import wireless
 from uav_seg.lines.loose import Loose
-from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, Tower, longest_span_m
+from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, Tower
 from uav_seg.lines.onward import Onward
 from uav_seg.lines.span_grouping import LEAST_SPAN_M, Draft, in_order
 from uav_seg.lines.spans import Towers, assembled, measured_spans
@@ -25,7 +26,6 @@ from uav_seg.lines.untraced import along_row
 _CONTEXT_M = 16.0
 _LEAST_BLOCK_POINTS = 4
 _LESSER_SHARE = 0.7  # beside a line, what holds no wire and is so much lower than its towers is likelier two conifers
-_WIDTH_SHARE = 0.6  # of a line's height: how far it may reach past the part of it that was seen
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
     # A doubtful link between towers may be the wrong one, so their lines may also go elsewhere.
     of_poles = [span for span in doubtful_spans if line_height_m(span, land) < TALLEST_POLE_M]
     going_on = list(further.of_lines(spans + of_poles, supports.leading_on))
-    onward = [one for one in going_on if supports.towers and land.covers(one.xy).mean() * one.length_m > 1.5 * LEAST_SPAN_M]
+    onward = [
+        one for one in going_on if supports.towers and land.covers(one.xy).mean() * one.length_m > 1.5 * LEAST_SPAN_M
+    ]
 
     maybe: list[Envelope] = [one for one in going_on if one not in onward]
     maybe += filter(None, (span.ceiling for span in doubtful_spans))
@@ -63,7 +65,7 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
         maybe += stays(outline, loose.around(outline.foot[:2], REACH_SHARE * outline.height_m))
     untraced = loose.untraced(supports.towers)
     for own in (group[~loose.is_stray[group]] for group in untraced):
-        for envelope, height in along_row(hits.xyz[own], hits.heights[own]):
+        for envelope, height in along_row(hits.xyz[own], hits.heights[own], tops):
             maybe += [envelope, *(further.past([envelope], end, height) for end in (0, 1))]
     return Lines(
         towers=tuple(supports.towers),
@@ -74,7 +76,7 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
         doubtful_wires=loose.wires,
         doubtful_supports=tuple(supports.doubtful),
         strays=hits.xyz[loose.is_stray],
-        cut=_cut_by_the_edge(spans, supports.doubtful, land),
+        cut=tuple(cut_lines(spans, supports.doubtful, loose.labelled, land)),
     )
 
 
@@ -97,7 +99,8 @@ def _gathered(store: PointStore, progress: Progress) -> tuple[Hits, Structures, 
 
 def _supports(of_spans: Towers, structures: Structures, links: list[Draft], any_measured: bool) -> _Supports:
     """Adds those that are in no span: a pylon is a tower by its shape alone, and the rest are doubtful."""
-    towers, others = dict(of_spans), {}
+    towers: Towers = dict(of_spans)
+    others: Towers = {}
     linked = {number: way for link in links for number, way in link.held_ends}
     least_m = _LESSER_SHARE * max((tower.height_m for tower in towers.values()), default=0.0)
     for number, shape in enumerate(structures.all):
@@ -130,14 +133,3 @@ def _with_implied(spans: list[Span], asserted: list[Span], loose: Loose, land: L
         loose.is_stray[rows[belongs]] = True
         completed.append(whole)
     return completed
-
-
-def _cut_by_the_edge(spans: list[Span], doubtful: list[Outline], land: Land) -> np.ndarray:
-    """Only a support with land on both sides shows how wide its line is."""
-    halves = [outline for outline in doubtful if outline.height_m > TALLEST_POLE_M and not outline.is_whole]
-    discs = [(*outline.foot[:2], longest_span_m(outline.height_m)) for outline in halves]
-    for span in spans:
-        if span.ceiling and not any(tower and tower.outline.is_whole for tower in span.towers):
-            reach = span.ceiling.half_width_m + _WIDTH_SHARE * line_height_m(span, land)
-            discs += np.column_stack([span.ceiling.xy, reach]).tolist()
-    return np.reshape(discs, (-1, 3))

@@ -16,6 +16,7 @@ _LEAST_HALF_WIDTH_M = 0.5
 _EVIDENT_RETURNS = 20  # where every wire gave as many, any other would have shown
 _THIN_SHARE = 0.7  # a shield wire returns less often than this share of a phase's rate
 _UNSEEN_ARM_SHARE = 0.25  # of a support's height: how far past the measured wires an unseen arm may hold another
+_OFF_THE_BODY_SHARE = 0.08  # of its height: a wire that is nearer its axis hangs from its body, and has no twin
 _FITTINGS_M = 8.0  # returns this near a support may be of jumpers or stays
 _MOST_HEIGHT_M = 50.0  # a wire that is higher hangs over a valley, which says nothing of its supports
 # These are shares of the sag: how far two wires of one span can differ in it, and how far wind blows one aside.
@@ -173,9 +174,10 @@ def _unexplained(outline: Outline, sure: list[Conductor], span: Span, neighbours
 
     # An arm that holds two phases has a twin that does, and a wire that reaches a support goes on from it.
     mirrored = held - np.outer(2 * wires[:, 0], (outline.heading[1], -outline.heading[0], 0))
-    has_arm = ((drop_on_twin := arms[:, None, 1] - wires[:, 1]) > -1.0) & (drop_on_twin < outline.string_m + 1.5)
-    has_arm &= -arms[:, None, 0] / np.where(wires[:, 0], wires[:, 0], np.inf) > 0.95
-    mirrored = mirrored[has_arm.any(axis=0) & (np.abs(wires[:, 0]) > _SAME_WIRE_M)]
+    steel = np.column_stack([outline.offsets(outline.xyz)[1], outline.xyz[:, 2]])[:, None]
+    has_arm = (steel[..., 1] > wires[:, 1] - 1.0) & (steel[..., 1] < wires[:, 1] + outline.string_m / 2 + 1.0)
+    has_arm &= -steel[..., 0] * np.sign(wires[:, 0]) > 0.9 * np.abs(wires[:, 0])
+    mirrored = mirrored[has_arm.any(axis=0) & (np.abs(wires[:, 0]) > _OFF_THE_BODY_SHARE * outline.height_m + 0.5)]
     going_on = [other for other in neighbours if any(tower and tower.outline is outline for tower in other.towers)]
     arriving = _held(outline, going_on[0].conductors) if len(going_on) == 1 else held[:0]
     if len(arriving) <= len(span.conductors):
@@ -186,7 +188,7 @@ def _unexplained(outline: Outline, sure: list[Conductor], span: Span, neighbours
     found = held[:0]
     for place in np.vstack([outline.peaks[free_peaks], outline.arms[free_arms], expected]):
         beside, over = np.hypot(*(found - place)[:, :2].T), found[:, 2] - place[2]
-        same = (beside < 0.1 * outline.height_m) & (over > -1.0) & (over < 0.08 * outline.height_m)
+        same = (beside < 0.1 * outline.height_m) & (over > -1.0) & (over < 0.1 * outline.height_m)
         found = found if same.any() else np.vstack([found, place])
     return found
 
@@ -211,8 +213,8 @@ def _is_shield(conductor: Conductor, sure: list[Conductor], course: _Course) -> 
 def _in_corridor(course: _Course, xyz: np.ndarray, heads: np.ndarray, height_m: float) -> np.ndarray:
     """Which returns are among, over or just beside the span's wires, where one is likelier a wire than a bird."""
     along, section = course.span.offsets(xyz)[0], course.offsets(xyz)
-    low = heads.min(axis=0) - (0.25 * height_m, _cable_drop_m(height_m))
-    high = heads.max(axis=0) + (0.25 * height_m, PEAK_SHARE * height_m)
+    low = heads.min(axis=0) - (_UNSEEN_ARM_SHARE * height_m, _cable_drop_m(height_m))
+    high = heads.max(axis=0) + np.array([_UNSEEN_ARM_SHARE, PEAK_SHARE]) * height_m
     return (along > 0) & (along < course.span.length_m) & ((low < section) & (section < high)).all(axis=1)
 
 

@@ -28,7 +28,8 @@ class Land:
 
     def ends_near(self, place: np.ndarray, reach_m: float) -> bool:
         """A cut-out that shows no ground has no edge to go by."""
-        ring = (reach_m + CELL_M) * np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+        angles = np.arange(8) * np.pi / 4
+        ring = (reach_m + 1.75 * CELL_M) * np.column_stack([np.cos(angles), np.sin(angles)])
         return bool(self._ground.n and not self.covers(place + ring).all())
 
     def ground(self, xy: np.ndarray) -> np.ndarray:

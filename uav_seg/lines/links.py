@@ -1,4 +1,4 @@
-"""Spans that no wire shows: a line runs on to the next support in its way, and between supports that face each other."""
+"""Spans that no wire shows: a line runs on to the next support ahead, and between supports that face each other."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -173,6 +173,20 @@ class Envelope:
 
 
 @dataclass(frozen=True, eq=False)
+class Sector:
+    """Of a circle, in plan."""
+
+    centre: np.ndarray  # (2,)
+    radius_m: float
+    heading: np.ndarray  # (2,)
+    half_angle: float
+
+    def holds(self, xy: np.ndarray) -> np.ndarray:
+        along, right = offsets_from(self.centre, self.heading, xy)
+        return (np.hypot(along, right) < self.radius_m) & (np.abs(np.arctan2(right, along)) <= self.half_angle)
+
+
+@dataclass(frozen=True, eq=False)
 class Span:
     name: str  # S1, S2, ... in order along each line
     towers: tuple[Tower | None, Tower | None]  # at its start and its end; None where none was seen
@@ -216,7 +230,7 @@ class Lines:
     doubtful_wires: tuple[Wire, ...] = ()  # fits that are too short, thick, straight or crowded to assert
     doubtful_supports: tuple[Outline, ...] = ()
     strays: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # lone returns over or beside a line
-    cut: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # x, y, radius: past the edge here may be wires
+    cut: tuple[Sector, ...] = ()  # in these, wires may hang just past the survey's edge
 
     @property
     def conductors(self) -> list[Conductor]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numba import njit
 
-from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, offsets_from
+from uav_seg.lines.model import Envelope, Lines, Outline, Span, offsets_from
 
 Boxes = np.ndarray  # (B, 2, 3): low and high corners
 

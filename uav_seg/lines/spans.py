@@ -21,7 +21,7 @@ Towers = dict[int, Tower]  # by the numbers of their structures
 RUN_ON_M = 8.0  # past the last return of a span with no tower, since what stands inside the survey may be near that
 _HELD_M = 6.0
 _UNSEEN_SHARE = 0.25  # of a support's height: as much of its top may have left no return
-_AT_SUPPORT_M = 15.0  # a trace that ends further from a support says little of where it meets that
+_AT_SUPPORT_M = 15.0  # a short trace that ends further from a support says little of where it meets that
 
 
 def measured_spans(
@@ -58,7 +58,7 @@ def assembled(hits: Hits, drafts: list[Draft], structures: Structures) -> tuple[
         structure, held = structures.all[support], [np.empty((0, 3))]
         for wire in (trace.wire for draft in own for trace in draft.traces):
             station = wire.stations(structure.centre[None])
-            if wire.first - _AT_SUPPORT_M < station[0] < wire.last + _AT_SUPPORT_M:
+            if max(wire.first - station[0], station[0] - wire.last) < max(_AT_SUPPORT_M, (wire.last - wire.first) / 3):
                 held.append(wire.at(station))
         towers[support] = measure(structure, f"T{number}", _mean_heading(own), np.concatenate(held))
     return [_span(f"S{n}", draft, towers, hits) for n, draft in enumerate(drafts, 1)], towers
@@ -78,7 +78,9 @@ def _idle(spans: list[Span], towers: Towers, structures: Structures) -> set[int]
     def is_idle(tower: Tower, structure: Structure) -> bool:
         if len(ways := outward[tower]) == 1:
             return highest[tower] - structure.top > max(_HELD_M / 2, _UNSEEN_SHARE * tower.height_m)
-        return len(ways) == 2 and bool(np.linalg.norm(sum(ways)) < LEAST_KINK) and structure.may_be_false(highest[tower])
+        return (
+            len(ways) == 2 and bool(np.linalg.norm(sum(ways)) < LEAST_KINK) and structure.may_be_false(highest[tower])
+        )
 
     return {number for number, tower in towers.items() if is_idle(tower, structures.all[number])}
 

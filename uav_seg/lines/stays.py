@@ -17,10 +17,12 @@ _SHAFT_M = 1.5
 def stays(outline: Outline, loose: np.ndarray) -> Iterator[Envelope]:
     """A stepped pyramid round a support that cannot stand without stays, or among (N, 3) loose returns from them."""
     height, (foot, reach) = outline.height_m, (outline.foot, REACH_SHARE * outline.height_m)
-    fixed_at = outline.top if height < LEAST_PYLON_M else max(outline.lowest_wire + outline.string_m, foot[2] + height / 2)
+    fixed_at = (
+        outline.top if height < LEAST_PYLON_M else max(outline.lowest_wire + outline.string_m, foot[2] + height / 2)
+    )
     out = np.abs(outline.offsets(loose)).max(axis=0) - outline.half_width_m(loose[:, 2])
     under = (loose[:, 2] < outline.lowest_wire - 2 * outline.string_m) & (out > 1.0)
-    under &= out < reach * (fixed_at - loose[:, 2]) / (fixed_at - foot[2])
+    under &= out < reach * (fixed_at - loose[:, 2]) / max(fixed_at - foot[2], 1.0)
     if under.sum() >= _LEAST_SIGNS or _cannot_stand(outline):
         body = np.abs(outline.offsets(outline.xyz)[1]).max() / 2
         for layer in range(_LAYERS):
@@ -32,9 +34,11 @@ def stays(outline: Outline, loose: np.ndarray) -> Iterator[Envelope]:
 
 def _cannot_stand(outline: Outline) -> bool:
     """A V or a portal: wide across the line, and with no splay along it."""
+    if outline.height_m < LEAST_PYLON_M:
+        return False
     along, right = np.abs(outline.offsets(outline.xyz))
     share = (outline.xyz[:, 2] - outline.foot[2]) / outline.height_m
     base, waist = share < _BASE_SHARE, (share > _BASE_SHARE) & (share < 2 * _BASE_SHARE)
-    if outline.height_m < LEAST_PYLON_M or min(base.sum(), waist.sum()) < _BASE_RETURNS:
+    if min(base.sum(), waist.sum()) < _BASE_RETURNS:
         return False
     return bool(np.quantile(along[base], 0.9) < _SPLAY_SHARE * outline.height_m and np.median(right[waist]) > _SHAFT_M)

@@ -47,6 +47,10 @@ class Structure:
     def height_m(self) -> float:
         return self.top - self.ground
 
+    @property
+    def radius_m(self) -> float:
+        return min(float(np.hypot(*(self.xyz[:, :2] - self.centre).T).max()), _REACH_SHARE * self.height_m)
+
     @cached_property
     def is_plain(self) -> bool:
         """Seen, upright, and with a head that is clear of crowns."""
@@ -64,7 +68,9 @@ class Structure:
         if not self.is_plain or len(self._head) < _POLE_RETURNS:
             return None
         body = self.xyz[self.xyz[:, 2] <= self.top - _HEAD_SHARE * self.height_m, :2]
-        plan = self._head[:, :2] - (np.quantile(body, (0.1, 0.9), axis=0).mean(axis=0) if len(body) >= _POLE_RETURNS else self.centre)
+        plan = self._head[:, :2] - (
+            np.quantile(body, (0.1, 0.9), axis=0).mean(axis=0) if len(body) >= _POLE_RETURNS else self.centre
+        )
         outer = plan[np.argsort(-np.hypot(*plan.T))[: max(len(plan) // 4, _POLE_RETURNS)]]
         spreads, ways = np.linalg.eigh(np.cov(outer.T))
         right = plan @ ways[:, 1]
@@ -97,7 +103,8 @@ class Structure:
         """Which points are between the ends of a pylon's insulators, where wires turn into jumpers."""
         assert self.heading is not None
         own, asked = (np.abs(offsets_from(self.centre, self.heading, points)) for points in (self._head, xyz))
-        return (asked.T < np.minimum(own.max(axis=1), _REACH_SHARE * self.height_m) + (0.5, _HOLDS_M)).all(axis=1)
+        reach = np.minimum(own.max(axis=1), _REACH_SHARE * self.height_m) + np.array([0.5, _HOLDS_M])
+        return (reach[:, None] > asked).all(axis=0)
 
     def may_be_false(self, highest_wire: float) -> bool:
         """In a valley, wires can run straight past a true support. But it has arms, or is a pole that reaches them."""
@@ -140,7 +147,7 @@ class Structures:
         in_crown = np.array([not len(s.bare) for s in found], bool)
         beside = near(centres, centres[~in_crown], _KINK_LINK_M)
         kept = [found[number] for number in np.flatnonzero(~(in_crown & beside))]
-        return Structures([replace(s, is_cut=land.ends_near(s.centre, _REACH_SHARE / 2 * s.height_m)) for s in kept])
+        return Structures([replace(s, is_cut=land.ends_near(s.centre, s.radius_m)) for s in kept])
 
     def with_inferred(self, kinks: np.ndarray, heights: np.ndarray) -> "Structures":
         """These, and a support wherever wires have kinks that none of these explains."""

@@ -60,7 +60,9 @@ def _outline(structure: Structure, foot: np.ndarray, heading: np.ndarray, held: 
     peaks[:, 2] = top
     if not is_whole:
         overhang = _OVERHANG_SHARE * height * np.array([heading[1], -heading[0], 0])
-        return Outline(foot, heading, np.vstack([xyz, held - overhang, held + overhang]), xyz[:0], peaks, doubt, False, held)
+        return Outline(
+            foot, heading, np.vstack([xyz, held - overhang, held + overhang]), xyz[:0], peaks, doubt, False, held
+        )
     tips = np.concatenate([_tips(side * right, xyz[:, 2] - foot[2], height) for side in (-1, 1)])
     return Outline(foot, heading, xyz, xyz[tips], peaks, doubt, True, held)
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from uav_seg.cloud.classes import Label
+from uav_seg.lines.groups import tree_of
 from uav_seg.lines.model import Lines
 from uav_seg.lines.space import Boxes, hull_boxes, implied_boxes, measured_boxes
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.ops.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels import first_in_cell
 
 WIRE = "a wire filled in between its returns"
@@ -15,7 +15,7 @@ HULL = "the hull of a tower or pole"
 
 
 def line_obstacles(lines: Lines, margins: np.ndarray, to_the_tops: bool = False) -> dict[str, Obstacles]:
-    """By what they are, in words. `margins` is by label, and `to_the_tops` closes each span up to its supports' tops."""
+    """By what they are, in words. `margins` is by label. `to_the_tops` closes each span up to its supports' tops."""
     return {
         WIRE: _obstacles(measured_boxes(lines), Label.WIRE, margins),
         IMPLIED: _obstacles(implied_boxes(lines, to_the_tops), Label.WIRE, margins),
@@ -25,12 +25,12 @@ def line_obstacles(lines: Lines, margins: np.ndarray, to_the_tops: bool = False)
 
 def is_near_a_cut(xy: np.ndarray, lines: Lines) -> np.ndarray:
     """Which of (N, 2) places past the survey's edge may have wires over them."""
-    found, places = np.zeros(len(xy), bool), np.pad(xy, ((0, 0), (0, 1)))
-    if len(lines.cut):
-        index = index_boxes(places, places)
-        for x, y, radius in lines.cut:
-            rows = overlapping(index, np.array([x, y, 0]) - radius, np.array([x, y, 0]) + radius)
-            found[rows[np.hypot(*(xy[rows] - (x, y)).T) < radius]] = True
+    found = np.zeros(len(xy), bool)
+    if lines.cut and len(xy):
+        plan = tree_of(xy)
+        for sector in lines.cut:
+            rows = plan.query_ball_point(sector.centre, sector.radius_m)
+            found[rows] |= sector.holds(xy[rows])
     return found
 
 

@@ -12,6 +12,7 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.cloud.scan import Scan
+from uav_seg.cloud.shape_checks import warn_of_shapes
 from uav_seg.config import Config, Finite, MapSettings, Settings
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud
@@ -114,6 +115,7 @@ def load_prior(settings: PriorSettings, config: Config) -> Prior | None:
     if settings.origin is None:
         return None
     cloud = read_cloud(Path(settings.file).expanduser())
+    warn_of_shapes(settings.file, cloud)
     try:
         return Prior(cloud, settings.origin, config, settings.obstacles)
     except InputError as error:
