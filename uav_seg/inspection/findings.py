@@ -52,7 +52,7 @@ class Threats:
 
 
 def find_threats(store: PointStore, lines: Lines, clearance_m: float, progress: Progress = lambda *_: None) -> Threats:
-    if not lines.spans:
+    if not lines.conductors:
         return Threats((), (), (), {})
     curves, towers = Curves(lines), cKDTree(np.reshape([tower.position[:2] for tower in lines.towers], (-1, 2)))
 
