@@ -1,27 +1,38 @@
 """A cloud and the paths through it, from above and from the side. Points are rasterised here, for speed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
-from scipy.ndimage import maximum_filter
+from PIL import Image, ImageDraw
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.errors import InputError
 from uav_seg.io.atomic import atomic_path
+from uav_seg.lines.model import Envelope, Lines, to_the_right
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 DPI = 110
 THIN = (Label.WIRE, Label.TOWER, Label.INSULATOR)  # drawn over everything else, or they would vanish
 INK, START, GOAL = "#14213d", "#ffffff", "#ffd60a"
+PAPER, HATCH = (244, 247, 251), (190, 197, 207)
+IMPLIED, POSSIBLE = "implied wire", "room left for unseen wires"
+BANDS = {POSSIBLE: (150, 110, 210, 40), IMPLIED: (31, 120, 209, 85)}  # RGBA; the last is drawn on top
+_HATCH_PIXELS = 9
+_ON_A_WIRE_M = 2.0  # a thinner envelope is a fit's own error, and would only hide its returns
 # Inches: the figure, then left, bottom, width and height of the top view and of the side view.
 SIDE_BY_SIDE = ((14.0, 7.2), (1.0, 1.1, 5.3, 5.3), (7.1, 1.1, 6.65, 5.3))
 STACKED = ((14.0, 10.0), (1.0, 4.7, 12.75, 4.5), (1.0, 1.1, 12.75, 2.7))
+
+Covers = Callable[[np.ndarray], np.ndarray]  # which of (N, 2) places were surveyed
 
 
 def check_picture_path(path: str | Path) -> None:
@@ -30,9 +41,18 @@ def check_picture_path(path: str | Path) -> None:
 
 
 def draw(
-    path: str | Path, xyz: np.ndarray, labels: np.ndarray | None, paths: Sequence[np.ndarray] = (), title: str = ""
+    path: str | Path,
+    xyz: np.ndarray,
+    labels: np.ndarray | None,
+    paths: Sequence[np.ndarray] = (),
+    title: str = "",
+    lines: Lines | None = None,
+    covers: Covers | None = None,
 ) -> None:
-    """Draws the part of the cloud round `paths`, each (M, 3) metres. Without labels, colour shows height."""
+    """Draws the part of the cloud round `paths`, each (M, 3) metres. Without labels, colour shows height.
+
+    `lines` and `covers` show why a path avoids empty air: wires that did not return, and land that was not surveyed.
+    """
     check_picture_path(path)
     paths = [np.asarray(line, float) for line in paths if len(line)]
     focus = np.vstack(paths) if paths else bulk(xyz)
@@ -54,14 +74,24 @@ def draw(
     # Among bare obstacles, a ceiling or a canopy would hide what the paths go round.
     cut = high[2] + 0.5 if paths and labels is None else np.inf
     below = xyz[:, 2] < cut
-    draw_view(top, xyz[below], colours[below], thin[below], paths, window)
+    bare = _pixels_outside(covers, window, _shape(top)) if covers else None
+    draw_view(top, xyz[below], colours[below], thin[below], paths, window, bare)
+    unseen = _unseen_wires(lines or Lines())
+    named = _draw_bands(top, unseen, window)
     top.set(xlabel="x (m)", ylabel="y (m)")
     top.set_title("From above" + ("" if below.all() else f", below z = {cut:.1f} m"), loc="left", fontsize=11)
-    _side_view(side, xyz, colours, thin, paths, focus, border)
+    named |= _side_view(side, xyz, colours, thin, paths, focus, border, unseen)
 
     figure.text(0.5, 1 - 0.3 / size[1], title, ha="center", va="center", size=13, weight="bold", parse_math=False)
-    if handles := legend_handles(labels, bool(paths)):
-        figure.legend(handles=handles, loc="lower center", ncols=len(handles), frameon=False)
+    handles: list[Artist] = [*legend_handles(labels, bool(paths))]
+    for name in sorted(named):
+        colour = np.divide(BANDS[name], 255)
+        handles.append(Patch(fc=colour, ec=colour[:3], ls="--", label=name))
+    if bare is not None and bare.any():
+        handles.append(Patch(fc="white", ec=np.divide(HATCH, 255), hatch="////", label="not surveyed"))
+    if handles:
+        spacing = {"columnspacing": 1.2, "handletextpad": 0.5, "handlelength": 1.5}
+        figure.legend(handles=handles, loc="lower center", ncols=len(handles), frameon=False, **spacing)
     with atomic_path(path) as temporary:
         figure.savefig(temporary)
 
@@ -92,8 +122,9 @@ def _side_view(
     paths: list[np.ndarray],
     focus: np.ndarray,
     border: float,
-) -> None:
-    """Looks across the first path, at a slice just wide enough to hold them all."""
+    unseen: dict[str, np.ndarray],
+) -> set[str]:
+    """Looks across the first path, at a slice just wide enough to hold them all. Gives the names of its bands."""
     course = paths[0][-1, :2] - paths[0][0, :2] if paths else np.eye(2)[np.argmax(np.ptp(focus, axis=0)[:2])]
     x, y = course / np.hypot(*course) if np.hypot(*course) > 0.01 else (1.0, 0.0)
     turn = np.array([[x, 0, y], [y, 0, -x], [0, 1, 0]])  # to: along the course, up, toward the viewer
@@ -113,14 +144,80 @@ def _side_view(
     draw_view(axes, points[kept], colours[kept], thin[kept], paths, window)
     axes.set(xlabel="along the course (m)" if paths else "distance (m)", ylabel="z (m)")
     axes.set_title("From the side" + (f", heights × {stretch}" if stretch > 1 else ""), loc="left", fontsize=11)
+    # A line that is crossed at a slant would smear over the path, so only the part that the paths meet is drawn.
+    near, far = (focus[:, 2].min(), focus[:, 2].max()) if paths else (-np.inf, np.inf)
+    turned = {name: (pieces - origin) @ turn for name, pieces in unseen.items()}
+    met = {
+        name: own[(own[..., 2].max(axis=1) >= near) & (own[..., 2].min(axis=1) <= far)] for name, own in turned.items()
+    }
+    return _draw_bands(axes, met, window)
+
+
+def _unseen_wires(lines: Lines) -> dict[str, np.ndarray]:
+    """By name in the legend: (N, 8, 3) corners of the pieces of their envelopes."""
+    possible = [*lines.possible, *(envelope for span in lines.spans for envelope in span.doubt)]
+    possible = [one for one in possible if (one.top - one.bottom).max() > _ON_A_WIRE_M]
+    return {
+        name: np.concatenate([np.empty((0, 8, 3)), *map(_pieces, envelopes)])
+        for name, envelopes in ((POSSIBLE, possible), (IMPLIED, lines.implied))
+    }
+
+
+def _pieces(envelope: Envelope) -> np.ndarray:
+    aside = np.outer(envelope.half_width_m, to_the_right(envelope.heading))
+    round_it = ((1, envelope.top), (1, envelope.bottom), (-1, envelope.bottom), (-1, envelope.top))
+    hoops = np.stack([np.column_stack([envelope.xy + right * aside, z]) for right, z in round_it], axis=1)
+    return np.concatenate([hoops[:-1], hoops[1:]], axis=1)
+
+
+def _draw_bands(axes: Axes, unseen: dict[str, np.ndarray], window: np.ndarray) -> set[str]:
+    """One even tint for each kind, however its pieces overlap, with a dashed edge. Gives the names that show."""
+    shape, named = _shape(axes), set()
+    image = np.zeros((shape[1], shape[0], 4), np.uint8)
+    faces = [[0, 1, 2, 3], [4, 5, 6, 7], *([k, (k + 1) % 4, (k + 1) % 4 + 4, k + 4] for k in range(4))]
+    for name, pieces in unseen.items():
+        pixels = (pieces[..., :2] - window[0]) / (window[1] - window[0]) * shape
+        pixels = pixels[((pixels.max(axis=1) >= 0) & (pixels.min(axis=1) < shape)).all(axis=1)]
+        pen = ImageDraw.Draw(mask := Image.new("1", tuple(shape.tolist())))
+        for face in pixels[:, faces].reshape(-1, 8).tolist():
+            pen.polygon(face, fill=1)
+        if (inside := np.array(mask)).any():
+            rows, columns = np.nonzero(inside & ~minimum_filter(inside, 3))
+            dash = (rows // 5 + columns // 5) % 2 == 0
+            image[inside] = BANDS[name]
+            image[rows[dash], columns[dash], 3] = 255
+            named.add(name)
+    if named:
+        axes.imshow(image, origin="lower", extent=tuple(window.T.ravel()), aspect="auto", interpolation="nearest")
+    return named
+
+
+def _shape(axes: Axes) -> np.ndarray:
+    return np.array([axes.bbox.width, axes.bbox.height]).round().astype(int)
+
+
+def _pixels_outside(covers: Covers, window: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    middles = (np.indices(shape[::-1]).reshape(2, -1)[::-1].T + 0.5) / shape
+    return ~covers(window[0] + middles * (window[1] - window[0])).reshape(shape[::-1])
 
 
 def draw_view(
-    axes: Axes, points: np.ndarray, colours: np.ndarray, thin: np.ndarray, paths: list[np.ndarray], window: np.ndarray
+    axes: Axes,
+    points: np.ndarray,
+    colours: np.ndarray,
+    thin: np.ndarray,
+    paths: list[np.ndarray],
+    window: np.ndarray,
+    unsurveyed: np.ndarray | None = None,
 ) -> None:
-    """`points` and `paths` are across, up and toward the viewer."""
-    shape = np.array([axes.bbox.width, axes.bbox.height]).round().astype(int)
-    image = _raster(points, colours, thin, window, shape)
+    """`points` and `paths` are across, up and toward the viewer. `unsurveyed` pixels are hatched behind the points."""
+    shape = _shape(axes)
+    image = np.full((shape[1], shape[0], 3), PAPER, np.uint8)
+    if unsurveyed is not None:
+        rows, columns = np.indices(unsurveyed.shape, sparse=True)
+        image[unsurveyed] = 255
+        image[unsurveyed & ((rows - columns) % _HATCH_PIXELS == 0)] = HATCH
+    _raster(image, points, colours, thin, window)
     axes.imshow(image, origin="lower", extent=tuple(window.T.ravel()), aspect="auto", interpolation="nearest")
     many = len(paths) > 4
     for line in paths:
@@ -136,16 +233,14 @@ def draw_view(
     axes.spines[:].set_color("#bbbbbb")
 
 
-def _raster(
-    points: np.ndarray, colours: np.ndarray, thin: np.ndarray, window: np.ndarray, shape: np.ndarray
-) -> np.ndarray:
+def _raster(image: np.ndarray, points: np.ndarray, colours: np.ndarray, thin: np.ndarray, window: np.ndarray) -> None:
     """The nearest point colours each pixel, and steps in depth are darkened so that shapes stand out."""
+    shape = np.array(image.shape[1::-1])
     pixel_m = (window[1] - window[0]) / shape
     pixel = np.floor((points[:, :2] - window[0]) / pixel_m).astype(np.int64)
     inside = np.flatnonzero(((pixel >= 0) & (pixel < shape)).all(axis=1))
-    image = np.full((shape[1], shape[0], 3), (244, 247, 251), np.uint8)
     if not len(inside):
-        return image
+        return
     cell = pixel[:, 1] * shape[0] + pixel[:, 0]
     depth = np.clip((points[:, 2] - np.median(points[inside, 2])) / pixel_m[0], -1e5, 1e5)  # in pixels
     key = ((depth + 2e5) * 16).astype(np.int64) << 30 | np.arange(len(points))  # SciPy's filters keep 53 bits
@@ -160,7 +255,6 @@ def _raster(
             step = maximum_filter(surface, 3)[filled] - surface[filled]
             light[filled] = 0.62 + 0.45 * np.exp(-step / 6)
         image[filled] = np.minimum(colours[index[filled]] * light[filled, None], 255)
-    return image
 
 
 def _dot_size(hit: np.ndarray) -> int:

@@ -11,6 +11,7 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import InputError, PlanningError
+from uav_seg.lines.model import Lines
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning import planner
 from uav_seg.planning.trajectory import Trajectory
@@ -20,6 +21,30 @@ from uav_seg.survey_refusals import Referee
 SOLVED = "ok"
 MAX_HEADROOM_M = 1000.0  # one mistyped height must not coarsen the map for every other query
 _UNBOUNDED_M = 1e13  # past any cloud, and small enough to be squared
+_FINEST_CELL_M, _MOST_CELLS = 2.0, 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """The land that a survey covered, coarsely. No flight leaves it."""
+
+    corner: np.ndarray  # (2,) metres
+    cell_m: float
+    cells: np.ndarray  # (X, Y) bool
+
+    @classmethod
+    def of(cls, survey: SurveyMap) -> "Footprint | None":
+        if survey.terrain is None:
+            return None
+        low, high = survey.bounds[:, :2]
+        cell_m = max(float(np.sqrt((high - low).prod() / _MOST_CELLS)), _FINEST_CELL_M)
+        shape = ((high - low) / cell_m).astype(int) + 1
+        middles = low + (np.indices(shape).reshape(2, -1).T + 0.5) * cell_m
+        return cls(low, cell_m, survey.terrain.covers(np.pad(middles, ((0, 0), (0, 1)))).reshape(shape))
+
+    def covers(self, xy: np.ndarray) -> np.ndarray:
+        x, y = np.clip((xy - self.corner) // self.cell_m, -1, self.cells.shape).astype(int).T + 1
+        return np.pad(self.cells, 1)[x, y]
 
 
 @dataclass(frozen=True)
@@ -31,6 +56,8 @@ class Answer:
     plan_ms: float  # on the built map
     frame: Frame
     sizes: Sizes  # of the cloud
+    lines: Lines  # in metres: what the flight kept clear of, seen or not
+    footprint: Footprint | None  # None if the points are taken to be all there is
 
     @property
     def status(self) -> str:
@@ -80,7 +107,7 @@ def answer_queries(
     bounds = np.reshape(config.planner.bounds, (2, 3)) if config.planner.bounds else survey.bounds
     referee = Referee(survey, bounds, cloud.frame, xyz, labels, config)
     planner.warm_up()
-    answers, sizes = [], cloud_sizes(cloud.frame, xyz, labels)
+    answers, sizes, footprint = [], cloud_sizes(cloud.frame, xyz, labels), Footprint.of(survey)
     for row, (start, goal) in enumerate(ends):
         progress(row, len(ends), "Planning")
         began = time.perf_counter()
@@ -88,5 +115,6 @@ def answer_queries(
             trajectory, error = referee.plan(start, goal), None
         except PlanningError as refusal:
             trajectory, error = None, PlanningError(refusal.failure, refusal.detail)  # its traceback holds the map
-        answers.append(Answer(trajectory, error, 1000 * (time.perf_counter() - began), cloud.frame, sizes))
+        plan_ms = 1000 * (time.perf_counter() - began)
+        answers.append(Answer(trajectory, error, plan_ms, cloud.frame, sizes, survey.lines, footprint))
     return answers

@@ -3,8 +3,10 @@
 import csv
 import errno
 import json
+import re
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,10 @@ from uav_seg.inspection.api import inspect
 from uav_seg.io.clouds import write_cloud
 
 HOSTILE = "=cmd|'x'!A1<script>document.title=1<img src=x onerror=alert(1)>.las"
-FILES = ["catenaries.csv", "conductors.csv", "findings.csv", "inspection.geojson", "report.html", "towers.csv"]
+ADDED = ["implied.csv", "spans.csv"]  # since 0.2.0
+FILES = sorted(
+    ["catenaries.csv", "conductors.csv", "findings.csv", "inspection.geojson", "report.html", "towers.csv", *ADDED]
+)
 QUIET_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -38,6 +43,20 @@ def report(scene, tmp_path_factory):
     write_cloud(folder / HOSTILE, scene.cloud())
     inspect(folder / HOSTILE, folder / "out", trust_labels=True)
     return folder / "out"
+
+
+def rows_in(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def shielded(scene, xs=(0, 200)):
+    for first, last in pairwise(xs):
+        scene.wire((first, 0, 30), (last, 0, 30))
+    return scene.line(xs)
+
+
+def part_of(cloud, rows):
+    return Cloud(cloud.xyz[rows], {"classification": cloud.classification[rows]})
 
 
 def run(capsys, *arguments):
@@ -172,18 +191,16 @@ def test_wires_that_are_lost_or_too_sparse_are_cautioned(new_scene):
     ("kept", "cause"),
     [
         (lambda x, y, wire: ~wire | (x < 200) | (y < 3), "The wires at T2 number"),
-        (lambda x, y, wire: ~wire | (x < 200), "S1 ends inside the survey at T"),
-        (lambda x, y, wire: y < 8, "the survey ends within the clearance"),
+        (lambda x, y, wire: ~wire | (x < 200), "O1: the line may go on past T"),
+        (lambda x, y, wire: y < 8, "for 200 m of its length, land under a wire or within 5 m beside"),
         (lambda x, y, wire: ~wire | (np.arange(len(x)) % 7 == 0), "thinner ones may be missing"),
         (lambda x, y, wire: x < 1000, None),
     ],
 )
 def test_what_may_hide_a_conductor_or_a_threat_is_cautioned(new_scene, kept, cause):
-    cloud = new_scene().ground((-4, -30), (404, 30)).line((0, 200, 400)).cloud()
+    cloud = shielded(new_scene().ground((-4, -30), (404, 30)), (0, 200, 400)).cloud()
     rows = kept(*cloud.xyz.T[:2], cloud.classification == 14)
-    cautions = inspect(
-        Cloud(cloud.xyz[rows], {"classification": cloud.classification[rows]}), trust_labels=True
-    ).cautions
+    cautions = inspect(part_of(cloud, rows), trust_labels=True).cautions
     assert cause in " ".join(cautions) if cause else not cautions
 
 
@@ -204,3 +221,91 @@ def test_bad_input_is_refused_in_one_line(new_scene, tmp_path, monkeypatch, caps
     assert (status, errors.count("\n")) == (2, 1)
     assert cause in errors
     assert [path.name for path in tmp_path.iterdir()] == ["field.las"]
+
+
+def test_an_implied_wire_is_named_and_drawn_and_never_among_the_measured(report):
+    (span,), implied = rows_in(report / "spans.csv"), rows_in(report / "implied.csv")
+    assert (span["wires"], span["implied_wires"], span["unsurveyed_m"]) == ("3", "1", "0")
+    assert {(row["span"], row["implied"]) for row in implied} == {("S1", "I1")}
+    middle = min(implied, key=lambda row: abs(float(row["x"]) - 100))
+    assert abs(float(middle["z"]) - 25) < float(middle["half_height_m"])  # from the peaks, with the others' sag
+    for name in ("conductors.csv", "catenaries.csv"):
+        assert {row["conductor"] for row in rows_in(report / name)} == {"W1", "W2", "W3"}
+    page = (report / "report.html").read_text()
+    assert page.count('<polygon class="implied"') == 3
+    assert "S1 has an implied wire (I1)" in page
+    assert "<td>I1</td>" in page
+
+
+def test_with_no_coordinate_system_no_geometry_can_be_taken_for_degrees(report):
+    features = json.loads((report / "inspection.geojson").read_text())["features"]
+    assert {feature["geometry"] for feature in features} == {None}
+    assert features[0]["place"]["coordinates"] == pytest.approx([100, 6], abs=0.5)
+    assert [f["place"]["type"] for f in features if f["properties"]["layer"] == "implied"] == ["Polygon"]
+
+
+def test_land_with_no_returns_is_measured_and_is_not_painted_as_ground(new_scene, tmp_path, capsys):
+    cloud = shielded(new_scene().ground((-9, -30), (209, 30))).cloud()
+    write_cloud(tmp_path / "a.las", part_of(cloud, (cloud.classification != 2) | (np.abs(cloud.xyz[:, 0] - 100) > 15)))
+    result, _ = run(capsys, tmp_path / "a.las", "--out", tmp_path / "out", "--trust-labels")
+    (span,), (caution,) = result["coverage"], result["cautions"]
+    assert (span["unsurveyed_m"], span["checked_percent"]) == pytest.approx((30, 85), abs=2)
+    assert f"S1: for {span['unsurveyed_m']} m of its length" in caution
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert page.count('<polygon class="ground"') == 2
+    assert f"{span['checked_percent']}% checked" in page
+
+
+def test_a_lone_tower_is_reported_and_not_called_clear(new_scene, tmp_path):
+    scene = new_scene().ground((-90, -40), (90, 40))
+    scene.tower(0, 0)
+    scene.add(np.array([[0.0, 7.0, 21.0]]), Label.WIRE)
+    result = inspect(scene.cloud(), tmp_path, trust_labels=True)
+    assert (len(result.lines.towers), len(result.lines.spans), result.listed) == (1, 0, ())
+    assert "T1: no span was found" in " ".join(result.cautions)
+    assert sum("may go on past T1" in caution for caution in result.cautions) == 2
+    assert (tmp_path / "report.html").read_text().count('<polygon class="implied"') == 2
+
+
+def test_a_survey_whose_wires_did_not_return_says_that_nothing_was_measured(data, tmp_path, capsys):
+    result, errors = run(capsys, data.parent / "cases" / "photogrammetry_no_wires.laz", "--out", tmp_path)
+    assert [result[key] for key in ("towers", "spans", "wires", "checked_percent", "findings")] == [4, 3, 0, 0, []]
+    assert result["implied_wires"] >= 3
+    assert "No wire was measured" in errors
+    assert "Nothing in the survey is within" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_real_line_that_leaves_its_survey_at_a_slant_is_cautioned(data):
+    cautions = " ".join(inspect(data / "test" / "nl_line_c.laz").cautions)
+    assert max(map(int, re.findall(r"for (\d+) m of its length", cautions))) == pytest.approx(26, abs=4)
+
+
+def test_a_clean_survey_has_no_caution_and_withheld_noise_changes_no_finding(data):
+    clean, noisy = (inspect(data.parent / "cases" / name) for name in ("control.laz", "withheld_noise.laz"))
+    assert clean.cautions == ()
+    assert [one.name for one in noisy.listed] == [one.name for one in clean.listed] == ["F1", "R1"]
+    assert [one.distance_m for one in noisy.listed] == pytest.approx([one.distance_m for one in clean.listed], abs=0.02)
+
+
+def test_strips_that_do_not_match_are_cautioned_with_the_size(data):
+    cautions = " ".join(inspect(data.parent / "cases" / "two_strips_50cm.laz").cautions)
+    assert "mismatch between flight strips" in cautions
+    assert list(map(float, re.findall(r"([\d.]+) m in height", cautions))) == pytest.approx([0.5] * 3, abs=0.03)
+
+
+@pytest.mark.parametrize(("name", "beside_a_report"), [("findings.csv", False), ("spans.csv", True)])
+def test_a_users_own_table_is_named_and_kept(scene, report, tmp_path, name, beside_a_report):
+    if beside_a_report:
+        shutil.copy(report / "report.html", tmp_path)
+    (tmp_path / name).write_text("my,notes\n")
+    with pytest.raises(InputError, match=f"{name}: was not written by uav-seg"):
+        inspect(scene.cloud(), tmp_path, trust_labels=True)
+    assert (tmp_path / name).read_text() == "my,notes\n"
+
+
+def test_a_report_from_before_some_tables_were_added_is_replaced(scene, report, tmp_path):
+    out = shutil.copytree(report, tmp_path / "out", ignore=shutil.ignore_patterns(*ADDED))
+    for _ in range(2):
+        inspect(scene.cloud(), out, trust_labels=True)
+    assert sorted(path.name for path in out.iterdir()) == FILES
+    assert {row["survey"] for row in rows_in(out / "findings.csv")} == {"cloud"}

@@ -105,3 +105,14 @@ def test_the_command_says_what_is_missing(monkeypatch, capsys, display, cause):
     monkeypatch.setitem(sys.modules, "open3d", None)
     assert main(["view", "cloud.laz"]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_implied_wires_are_cages_and_a_table_with_no_rows_is_passed_over(tmp_path):
+    rows = [f",{name},{x},0,20,2,3" for name, x in (("O1", 0), ("O1", 10), ("O2", 50), ("O2", 60))]
+    (tmp_path / "implied.csv").write_text("\n".join(["span,implied,x,y,z,half_width_m,half_height_m", *rows]))
+    (tmp_path / "catenaries.csv").write_text("span,conductor,x,y,z\n")
+    scene = build_scene([tmp_path])
+    (cage,) = scene.strokes
+    assert cage.kind == "implied"
+    assert scene.box.tolist() == [[0, -2, 17], [60, 2, 23]]
+    assert np.ptp(cage.ends[..., 0], axis=1).max() == 10  # no stroke joins two wires

@@ -113,7 +113,8 @@ class _Plans:
         if len(solved) == len(self.answers) == 1:
             title = f"{solved[0].length_m:.1f} m in {solved[0].duration_s:.1f} s"
         name = "".join(f"{Path(file).name}: " for file in files_among(source)).encode("ascii", "replace").decode()
-        draw(picture, self.cloud.xyz, self.labels, [trajectory.position for trajectory in solved], name + title)
+        paths, lines, footprint = [one.position for one in solved], self.answers[0].lines, self.answers[0].footprint
+        draw(picture, self.cloud.xyz, self.labels, paths, name + title, lines, footprint.covers if footprint else None)
 
 
 def _plan_all(

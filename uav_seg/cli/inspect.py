@@ -73,6 +73,8 @@ def inspect(
         "wires": len(result.lines.conductors),
         "implied_wires": len(result.lines.implied),
         "clearance_m": clearance,
+        "checked_percent": tables.percent(result.checked_share),
+        "coverage": tables.rows(tables.spans(result)),
         "findings": findings,
         "borderline": borderline,
         "fall_risks": falls,
@@ -86,10 +88,11 @@ def inspect(
     counts = (
         f"Within {clearance:g} m: {len(findings)}, borderline: {len(borderline)}, trees that could fall: {len(falls)}"
     )
+    checked = "Checked along the measured wires: {checked_percent}% of the spans' length".format(**summary)
     text = [
         str(result.sizes),
-        "Towers: {towers}, spans: {spans}, wires: {wires}".format(**summary),
-        counts if result.lines.spans else "Nothing was checked",
+        "Towers: {towers}, spans: {spans}, wires: {wires} measured, {implied_wires} implied".format(**summary),
+        *([checked, counts] if result.lines.conductors else ["No wire was measured, so nothing was checked"]),
         *(
             "  {finding}  {distance_m:.2f} m  {kind}, {span} {conductor}, at {x} {y} {z}".format(**r)
             for r in findings[:SHOWN]

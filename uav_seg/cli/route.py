@@ -77,7 +77,7 @@ def route(
 
     autopilots = list(dict.fromkeys(autopilot.lower().replace(",", " ").split()))
     with cluster(scheduler) as executor, progress("Reading") as update:
-        summary = plan_route(
+        result = plan_route(
             source,
             places,
             out,
@@ -97,15 +97,18 @@ def route(
             photo_spacing_m=photo_spacing,
             speed_m_s=speed,
             minutes=minutes,
-        ).summary(autopilots)
-    report({**summary, "out": out}, as_json, "\n".join(_lines(summary, autopilots, out)))
+        )
+    summary = result.summary(autopilots)
+    sizes = [str(result.sizes)] if result.sizes else []
+    report({**summary, "out": out}, as_json, "\n".join(sizes + _lines(summary, autopilots, out)))
     if missed := summary["missed"]:
         note(f"{len(missed)} photographs cannot be taken; the first, of {missed[0]['target']}: {missed[0]['reason']}")
         raise typer.Exit(NO_SAFE_TRAJECTORY)
 
 
 def _lines(summary: dict[str, Any], autopilots: list[str], out: Path) -> list[str]:
-    lines = ["Towers: {towers}. Spans: {spans}. Stand-off: {stand_off_m:g} m + {allowance_m:g} m.".format(**summary)]
+    counts = "Towers: {towers}. Spans: {spans}. Implied wires: {implied_wires}.".format(**summary)
+    lines = [counts + " Stand-off: {stand_off_m:g} m + {allowance_m:g} m.".format(**summary)]
     for number, mission in enumerate(summary["missions"], 1):
         x, y, _ = mission["take_off"]
         wgs84 = mission["take_off_wgs84"]

@@ -19,7 +19,7 @@ def view(
     crs: CrsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show clouds, maps, catenaries and flights in 3D.
+    """Show clouds, maps, catenaries, implied wires and flights in 3D.
 
     Drag to turn, scroll to zoom, Ctrl and drag to move, Q to close. It needs the extra `view`, and a display.
 

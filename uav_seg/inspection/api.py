@@ -7,14 +7,17 @@ from uav_seg.api.arguments import Source, load_cloud
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.inspection.cautions import cautions
+from uav_seg.inspection.coverage import coverage
 from uav_seg.inspection.findings import TALLEST_TREE_M, find_threats
+from uav_seg.inspection.geojson import geojson_text
 from uav_seg.inspection.report import report_html
 from uav_seg.inspection.result import Inspection
 from uav_seg.inspection.survey import check_folder, open_store
-from uav_seg.inspection.tables import TABLES, csv_text, geojson_text
+from uav_seg.inspection.tables import FIRST_COLUMNS, TABLES, csv_text
 from uav_seg.io.atomic import all_or_none, atomic_path
-from uav_seg.io.own_files import check_own
+from uav_seg.io.own_files import check_own, starts_as
 from uav_seg.lines.find import lines_in
+from uav_seg.lines.store import on_cores
 from uav_seg.segmentation.survey import Progress
 
 REPORT, GEOJSON = "report.html", "inspection.geojson"
@@ -41,15 +44,15 @@ def inspect(
         source = load_cloud(source, crs)
     if out is not None:
         check_folder(Path(out), (REPORT, GEOJSON, *TABLES), source)
-        has_report = Path(out, REPORT).is_file() and SIGNATURE in Path(out, REPORT).read_bytes()
-        for file in (REPORT, GEOJSON, *TABLES):  # they are only ever written together
-            check_own(Path(out, file), lambda _: has_report)
+        _check_own(Path(out))
     name = "cloud" if isinstance(source, Cloud) else Path(source).resolve().name
     progress = progress or (lambda *_: None)
     with open_store(source, out, None if trust_labels else model, device, crs, executor, progress) as opened:
         survey, store, sizes = opened
         lines = lines_in(store, progress)
         threats = find_threats(store, lines, clearance_m, progress)
+        covered = on_cores(lambda span: coverage(store, span, clearance_m), lines.spans, progress, "Checking the land")
+        of_spans = dict(zip(lines.spans, covered, strict=True))
         inspection = Inspection(
             name=name,
             frame=survey.frame,
@@ -59,11 +62,19 @@ def inspect(
             clearance_m=clearance_m,
             lines=lines,
             threats=threats,
-            cautions=tuple(cautions(store, lines, threats, clearance_m, survey.frame)),
+            coverage=of_spans,
+            cautions=tuple(cautions(lines, threats, of_spans, clearance_m, survey.frame)),
         )
         if out is not None:
             _write(Path(out), inspection, report_html(inspection, store, progress))
     return inspection
+
+
+def _check_own(out: Path) -> None:
+    """Our files are only ever written with a report. An older one had fewer tables, so each shows its header too."""
+    has_report = (out / REPORT).is_file() and SIGNATURE in (out / REPORT).read_bytes()
+    for file in (REPORT, GEOJSON, *TABLES):
+        check_own(out / file, lambda path: has_report and starts_as(path, FIRST_COLUMNS.get(path.name, "")))
 
 
 def _write(out: Path, inspection: Inspection, report: str) -> None:

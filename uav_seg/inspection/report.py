@@ -10,6 +10,7 @@ import numpy as np
 from uav_seg.inspection import tables
 from uav_seg.inspection.drawings import WIDTH, overview, profile
 from uav_seg.inspection.findings import BORDERLINE_M
+from uav_seg.inspection.implied_wires import implied_wires
 from uav_seg.inspection.result import Inspection
 from uav_seg.lines.model import Span
 from uav_seg.lines.store import PointStore, on_cores
@@ -19,16 +20,25 @@ from uav_seg.segmentation.survey import Progress
 def report_html(inspection: Inspection, store: PointStore, progress: Progress) -> str:
     findings, conductors = tables.rows(tables.findings(inspection)), tables.rows(tables.conductors(inspection))
     marks = list(zip(inspection.listed, findings, strict=True))[::-1]  # the worst is drawn last, on top
-    marks_of, conductors_of = defaultdict(list), defaultdict(list)
+    marks_of, conductors_of, implied_of = defaultdict(list), defaultdict(list), defaultdict(list)
     for finding, row in marks:
         marks_of[finding.span.name].append((finding, row))
     for row in conductors:
         conductors_of[row["span"]].append(row)
+    for row in tables.rows(tables.envelopes(inspection)):
+        implied_of[row["span"]].append(row)
+    totals = dict(zip(inspection.lines.spans, tables.rows(tables.spans(inspection)), strict=True))
 
     def section(span: Span) -> dict[str, Any]:
-        own = marks_of[span.name]
-        drawing = profile(store, span, [finding for finding, _ in own], inspection.clearance_m)
-        return {"span": span, "profile": drawing, "marks": own, "conductors": conductors_of[span.name]}
+        own, covered = marks_of[span.name], inspection.coverage[span]
+        return {
+            "span": span,
+            "totals": totals[span],
+            "profile": profile(store, span, covered, [finding for finding, _ in own], inspection.clearance_m),
+            "marks": own,
+            "conductors": conductors_of[span.name],
+            "implied": implied_of[span.name],
+        }
 
     # Every value is escaped, so a name from a file stays text.
     pages = jinja2.Environment(
@@ -47,6 +57,8 @@ def report_html(inspection: Inspection, store: PointStore, progress: Progress) -
         conductors=conductors,
         spans=list(on_cores(section, inspection.lines.spans, progress, "Drawing")),
         marks=marks,
+        implied=implied_wires(inspection.lines),
+        checked_percent=tables.percent(inspection.checked_share),
         map=overview(store, inspection.lines),
         width=WIDTH,
         borderline_m=BORDERLINE_M,

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from uav_seg.cloud.frame import Frame
+from uav_seg.inspection.coverage import Coverage
 from uav_seg.inspection.findings import Finding, Threats
-from uav_seg.lines.model import Lines
+from uav_seg.lines.model import Lines, Span
 from uav_seg.segmentation.sizes import Sizes
 
 
@@ -20,8 +21,15 @@ class Inspection:
     clearance_m: float
     lines: Lines
     threats: Threats
+    coverage: dict[Span, Coverage]
     cautions: tuple[str, ...]  # where "no finding" does not mean "clear"
 
     @property
     def listed(self) -> tuple[Finding, ...]:
         return self.threats.findings + self.threats.borderline + self.threats.fall_risks
+
+    @property
+    def checked_share(self) -> float:
+        """Of the length of all spans."""
+        length = sum(span.length_m for span in self.coverage)
+        return sum(span.length_m * own.checked_share for span, own in self.coverage.items()) / (length or 1.0)

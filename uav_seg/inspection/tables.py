@@ -1,8 +1,7 @@
-"""An inspection as tables, CSV and GeoJSON. Coordinates are the file's own; lengths are metres."""
+"""An inspection as tables and CSV. Coordinates are the file's own; lengths are metres."""
 
 import csv
 import io
-import json
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from uav_seg.cloud.frame import Frame
+from uav_seg.inspection.implied_wires import implied_wires
 from uav_seg.inspection.result import Inspection
 from uav_seg.io.datums import to_degrees
 from uav_seg.io.xyz import as_text
@@ -37,7 +37,7 @@ def findings(inspection: Inspection) -> Table:
         "height_m": _rounded([finding.height_m for finding in listed]),
         "station_m": _rounded([finding.span.offsets(finding.position[None])[0][0] for finding in listed], 1),
         "extent_m": _rounded([np.ptp(finding.span.offsets(finding.xyz)[0]) for finding in listed], 1),
-        **_places(xyz, inspection.frame),
+        **places(xyz, inspection.frame),
         "survey": [inspection.name] * len(listed),
     }
 
@@ -51,7 +51,21 @@ def towers(inspection: Inspection) -> Table:
         "lean_error_deg": _rounded([tower.lean_error_deg for tower in standing], 1),
         "lean_bearing_deg": _rounded([tower.lean_bearing_deg for tower in standing], 0),
         "found_by": ["returns" if tower.seen else "kink in wires" for tower in standing],
-        **_places(np.reshape([tower.position for tower in standing], (-1, 3)), inspection.frame),
+        **places(np.reshape([tower.position for tower in standing], (-1, 3)), inspection.frame),
+    }
+
+
+def spans(inspection: Inspection) -> Table:
+    own, covered = inspection.coverage.keys(), inspection.coverage.values()
+    return {
+        "span": [span.name for span in own],
+        "from_tower": [span.towers[0] and span.towers[0].name for span in own],
+        "to_tower": [span.towers[1] and span.towers[1].name for span in own],
+        "length_m": _rounded([span.length_m for span in own], 1),
+        "wires": [len(span.conductors) for span in own],
+        "implied_wires": [len(span.implied) for span in own],
+        "checked_percent": [percent(one.checked_share) for one in covered],
+        "unsurveyed_m": _rounded([one.unsurveyed_m for one in covered], 0),
     }
 
 
@@ -85,9 +99,54 @@ def catenaries(inspection: Inspection) -> Table:
     }
 
 
+def envelopes(inspection: Inspection) -> Table:
+    """A row for each implied wire."""
+    wires = implied_wires(inspection.lines)
+    limits = [
+        (*wire.envelope.xy[0], z) for wire in wires for z in (wire.envelope.bottom.min(), wire.envelope.top.max())
+    ]
+    heights = _coordinates(np.reshape(limits, (-1, 3)), inspection.frame)["z"]
+    return {
+        "span": [wire.span and wire.span.name for wire in wires],
+        "implied": [wire.name for wire in wires],
+        "from_tower": [wire.tower and wire.tower.name for wire in wires],
+        "length_m": _rounded([wire.envelope.length_m for wire in wires], 1),
+        "width_m": _rounded([2 * wire.envelope.half_width_m.max() for wire in wires], 1),
+        "lowest_z": heights[::2],
+        "highest_z": heights[1::2],
+    }
+
+
+def implied(inspection: Inspection) -> Table:
+    """Upright rectangles along each implied wire, by their middles. The wire may be anywhere in them."""
+    wires = implied_wires(inspection.lines)
+    parts = [np.column_stack([e.xy, e.bottom, e.top, e.half_width_m]) for e in (wire.envelope for wire in wires)]
+    x, y, bottom, top, half_width = np.concatenate([np.empty((0, 5)), *parts]).T
+    return {
+        "span": [wire.span and wire.span.name for wire in wires for _ in wire.envelope.xy],
+        "implied": [wire.name for wire in wires for _ in wire.envelope.xy],
+        **_coordinates(np.column_stack([x, y, (bottom + top) / 2]), inspection.frame),
+        "half_width_m": _rounded(half_width),
+        "half_height_m": _rounded((top - bottom) / 2),
+    }
+
+
 TABLES: dict[str, Callable[[Inspection], Table]] = {
-    f"{table.__name__}.csv": table for table in (findings, towers, conductors, catenaries)
+    f"{table.__name__}.csv": table for table in (findings, towers, spans, conductors, catenaries, implied)
 }
+FIRST_COLUMNS = {  # in every version
+    "findings.csv": "finding,type,kind,",
+    "towers.csv": "tower,height_m,lean_deg,",
+    "spans.csv": "span,from_tower,to_tower,length_m,wires,implied_wires,",
+    "conductors.csv": "span,from_tower,to_tower,conductor,",
+    "catenaries.csv": "span,conductor,x,y,z",
+    "implied.csv": "span,implied,x,y,z,",
+}
+
+
+def percent(share: float) -> int:
+    """Rounded down, so that 100 means all."""
+    return math.floor(100 * share + 1e-6)
 
 
 def rows(table: Table) -> list[dict[str, Any]]:
@@ -102,24 +161,6 @@ def csv_text(table: Table) -> str:
     return text.getvalue()
 
 
-def geojson_text(inspection: Inspection) -> str:
-    """RFC 7946 if the survey's place on Earth is known. Its third number is ellipsoidal, so heights are properties."""
-    on_earth = to_degrees(inspection.frame.crs) is not None
-    x, y = ("longitude", "latitude") if on_earth else ("x", "y")
-    points = [("finding", row) for row in rows(findings(inspection))] + [("tower", r) for r in rows(towers(inspection))]
-    features = [_feature(layer, row, "Point", [row[x], row[y]]) for layer, row in points]
-    for row, conductor in zip(rows(conductors(inspection)), inspection.lines.conductors, strict=True):
-        places = _places(conductor.curve(conductor.length_m / 7.5), inspection.frame)
-        features.append(_feature("conductor", row, "LineString", list(zip(places[x], places[y], strict=True))))
-    note = {} if on_earth else {"note": "The survey names no coordinate system, so these are its own x and y."}
-    return json.dumps({"type": "FeatureCollection", "name": inspection.name, **note, "features": features})
-
-
-def _feature(layer: str, row: dict[str, Any], shape: str, coordinates: list) -> dict[str, Any]:
-    geometry = {"type": shape, "coordinates": coordinates}
-    return {"type": "Feature", "geometry": geometry, "properties": {"layer": layer, **row}}
-
-
 def _rounded(values: Any, digits: int = 2) -> list:
     kind = float if digits else int
     return [kind(value) if math.isfinite(value) else None for value in np.round(values, digits).tolist()]
@@ -131,7 +172,7 @@ def _coordinates(xyz: np.ndarray, frame: Frame) -> Table:
     return {"x": _rounded(x, digits), "y": _rounded(y, digits), "z": _rounded(z, 3)}
 
 
-def _places(xyz: np.ndarray, frame: Frame) -> Table:
+def places(xyz: np.ndarray, frame: Frame) -> Table:
     own = _coordinates(xyz, frame)
     if (transformer := to_degrees(frame.crs)) is None:
         return own

@@ -1,4 +1,4 @@
-"""What `view` draws, as plain arrays: clouds, saved maps, catenaries, trajectories and missions."""
+"""What `view` draws, as plain arrays: clouds, saved maps, measured and implied wires, trajectories and missions."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -21,11 +21,12 @@ from uav_seg.picture import THIN, bulk, point_colours
 MOST_POINTS = 4_000_000
 HEADER_CHARACTERS = 500
 SIGHT_M = 6.0  # the length of the stroke that shows where a camera looks
-PATH, SIGHT, CATENARY = (20, 33, 61), (0, 150, 200), (120, 0, 140)
+PATH, SIGHT, CATENARY, IMPLIED = (20, 33, 61), (0, 150, 200), (120, 0, 140), (110, 165, 240)
 KINDS = {
     trajectories.HEADER: "trajectory",
     ",".join(mission_files.HEADER): "mission",
     "span,conductor,x,y,z": "catenary",
+    "span,implied,x,y,z,half_width_m,half_height_m": "implied",
 }
 
 Progress = Callable[[float, float], None]
@@ -65,7 +66,7 @@ def build_scene(
     frame, xyz, labels, count = _clouds([path for path in paths if kinds[path] is None], crs, most_points, progress)
     strokes: list[Strokes] = []
     for path, kind in kinds.items():
-        if kind is not None:
+        if kind is not None and _has_rows(path):
             frame = frame or read_cloud(path, crs).frame
             strokes += _strokes(path, kind, frame)
     if not count and not any(len(part.ends) for part in strokes):
@@ -92,7 +93,13 @@ def _kind(path: Path) -> str | None:
         return None
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [set(re.findall(r"[a-z]+", line)) for line in file.read(HEADER_CHARACTERS).lower().splitlines()]
-    return next((kind for header, kind in KINDS.items() if set(header.split(",")) in lines), None)
+    return next((kind for header, kind in KINDS.items() if set(re.findall(r"[a-z]+", header)) in lines), None)
+
+
+def _has_rows(path: Path) -> bool:
+    """A report with no measured wire, or with no implied one, has only that table's header."""
+    with path.open("rb") as file:
+        return len(file.read(HEADER_CHARACTERS).strip().splitlines()) > 1
 
 
 def _clouds(
@@ -125,19 +132,36 @@ def _clouds(
 
 
 def _strokes(path: Path, kind: str, frame: Frame) -> Iterator[Strokes]:
-    extra = ("yaw", "pitch", "photo") if kind == "mission" else ()
+    extra = {"mission": ("yaw", "pitch", "photo"), "implied": ("halfwidth", "halfheight")}.get(kind, ())
     table = read_table(path, dict.fromkeys(("x", "y", "z", *extra), ()))
     values = table.values
     if not np.isfinite(values).all():
         raise InputError(f"{path}: holds a value that is not a finite number")
     xyz = frame.to_metres(values[:, :3])
     steps = np.stack([xyz[:-1], xyz[1:]], axis=1)
-    if kind == "catenary":
-        names = np.array([cells for name, cells in table.others.items() if name.lower() in ("span", "conductor")])
-        yield Strokes(kind, steps[(names[:, 1:] == names[:, :-1]).all(axis=0)], CATENARY)
+    if kind in ("catenary", "implied"):
+        others = {name.lower(): cells for name, cells in table.others.items()}
+        names = np.array([others[name] for name in ("span", "conductor", "implied") if name in others]).astype(str)
+        joined = (names[:, 1:] == names[:, :-1]).all(axis=0)
+        if kind == "catenary":
+            yield Strokes(kind, steps[joined], CATENARY)
+        else:
+            yield Strokes(
+                kind, _cage(steps[joined], np.stack([values[:-1], values[1:]], axis=1)[joined, :, 3:]), IMPLIED
+            )
         return
     yield Strokes(kind, steps, PATH)
     if kind == "mission":
         yaw, pitch, photo = values[:, 3:].T
         looks = np.column_stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
         yield Strokes("photo", np.stack([xyz, xyz + SIGHT_M * looks], axis=1)[photo > 0], SIGHT)
+
+
+def _cage(steps: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """Rails along, and hoops round, (N, 2, 3) steps whose ends have (N, 2, 2) half widths and half heights."""
+    aside = np.cross(steps[:, 1] - steps[:, 0], (0, 0, 1))
+    aside /= np.maximum(np.linalg.norm(aside, axis=1, keepdims=True), 1e-9)
+    wide, tall = aside[:, None] * halves[..., :1], halves[..., 1:] * (0, 0, 1)
+    rails = np.stack([steps + right * wide + up * tall for right, up in ((1, 1), (1, -1), (-1, -1), (-1, 1))])
+    hoops = np.stack([rails, np.roll(rails, 1, axis=0)], axis=3)
+    return np.concatenate([rails.reshape(-1, 2, 3), hoops.reshape(-1, 2, 3)])
