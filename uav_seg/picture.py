@@ -197,7 +197,7 @@ def _shape(axes: Axes) -> np.ndarray:
 
 
 def _pixels_outside(covers: Covers, window: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    middles = (np.indices(shape[::-1]).reshape(2, -1)[::-1].T + 0.5) / shape
+    middles = (np.indices(shape[::-1].tolist()).reshape(2, -1)[::-1].T + 0.5) / shape
     return ~covers(window[0] + middles * (window[1] - window[0])).reshape(shape[::-1])
 
 
@@ -214,7 +214,7 @@ def draw_view(
     shape = _shape(axes)
     image = np.full((shape[1], shape[0], 3), PAPER, np.uint8)
     if unsurveyed is not None:
-        rows, columns = np.indices(unsurveyed.shape, sparse=True)
+        rows, columns = np.arange(shape[1])[:, None], np.arange(shape[0])
         image[unsurveyed] = 255
         image[unsurveyed & ((rows - columns) % _HATCH_PIXELS == 0)] = HATCH
     _raster(image, points, colours, thin, window)

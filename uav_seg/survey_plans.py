@@ -39,7 +39,7 @@ class Footprint:
         low, high = survey.bounds[:, :2]
         cell_m = max(float(np.sqrt((high - low).prod() / _MOST_CELLS)), _FINEST_CELL_M)
         shape = ((high - low) / cell_m).astype(int) + 1
-        middles = low + (np.indices(shape).reshape(2, -1).T + 0.5) * cell_m
+        middles = low + (np.indices(shape.tolist()).reshape(2, -1).T + 0.5) * cell_m
         return cls(low, cell_m, survey.terrain.covers(np.pad(middles, ((0, 0), (0, 1)))).reshape(shape))
 
     def covers(self, xy: np.ndarray) -> np.ndarray:

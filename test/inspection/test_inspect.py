@@ -191,7 +191,7 @@ def test_wires_that_are_lost_or_too_sparse_are_cautioned(new_scene):
     ("kept", "cause"),
     [
         (lambda x, y, wire: ~wire | (x < 200) | (y < 3), "The wires at T2 number"),
-        (lambda x, y, wire: ~wire | (x < 200), "O1: the line may go on past T"),
+        (lambda x, y, wire: ~wire | (x < 200), "S2 has implied wires"),
         (lambda x, y, wire: y < 8, "for 200 m of its length, land under a wire or within 5 m beside"),
         (lambda x, y, wire: ~wire | (np.arange(len(x)) % 7 == 0), "thinner ones may be missing"),
         (lambda x, y, wire: x < 1000, None),

@@ -65,7 +65,7 @@ def coverage(store: PointStore, span: Span, clearance_m: float) -> Coverage:
     xyz = np.concatenate(strips)
     strip = Patch(xyz, np.full(len(xyz), Label.GROUND, np.uint8), np.zeros(len(xyz), bool))
     ground = np.where(land[:, half], seen_ground(strip, span.places(stations)), np.nan)
-    unsurveyed = ~is_whole.all(axis=0)
+    unsurveyed = np.logical_or.reduce(~is_whole)
     before, after = land[np.searchsorted(stations[:-1], (-LEAST_SPAN_M, span.length_m + LEAST_SPAN_M)), half].tolist()
     return Coverage(
         stations=stations,
