@@ -309,3 +309,9 @@ def test_a_report_from_before_some_tables_were_added_is_replaced(scene, report, 
         inspect(scene.cloud(), out, trust_labels=True)
     assert sorted(path.name for path in out.iterdir()) == FILES
     assert {row["survey"] for row in rows_in(out / "findings.csv")} == {"cloud"}
+
+
+def test_ground_clearance_is_not_measured_against_ground_that_was_not_seen(new_scene):
+    result = inspect(new_scene().ground((-9, -30), (40, 30)).line().cloud(), trust_labels=True)
+    # The wires are 16.8 m up where the ground ends, and sag to 15 m beyond it.
+    assert list(result.threats.ground_clearance_m.values()) == pytest.approx([16.7] * 3, abs=0.2)

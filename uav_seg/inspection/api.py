@@ -3,7 +3,7 @@
 from concurrent.futures import Executor
 from pathlib import Path
 
-from uav_seg.api.arguments import Source, load_cloud
+from uav_seg.api.arguments import Source, as_cloud
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.inspection.cautions import cautions
@@ -41,7 +41,7 @@ def inspect(
     if not 0 < clearance_m <= TALLEST_TREE_M:
         raise InputError(f"the clearance must be over 0 and at most {TALLEST_TREE_M:g} m, not {clearance_m:g}")
     if not isinstance(source, (str, Path)):
-        source = load_cloud(source, crs)
+        source = as_cloud(source, crs)
     if out is not None:
         check_folder(Path(out), (REPORT, GEOJSON, *TABLES), source)
         _check_own(Path(out))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import Label
+from uav_seg.inspection.coverage import seen_ground
 from uav_seg.inspection.curves import Curves
 from uav_seg.inspection.obstacles import obstacle_kinds
 from uav_seg.lines.groups import chained, rows_of
@@ -62,7 +63,7 @@ def find_threats(store: PointStore, lines: Lines, clearance_m: float, progress: 
         if not len(samples := np.array(curves.plan.query_ball_point(box.mean(axis=0), reach), int)):
             return np.empty(0, _RETURN), np.empty(0, _RETURN), lowest
         patch, samples = store.within(box, _CONTEXT_M), samples[inside(curves.xyz[samples], box)]
-        np.fmin.at(lowest, curves.owner[samples], curves.xyz[samples, 2] - patch.ground(curves.xyz[samples]))
+        np.fmin.at(lowest, curves.owner[samples], curves.xyz[samples, 2] - seen_ground(patch, curves.xyz[samples]))
         standing = [lines.towers[number] for number in towers.query_ball_point(box.mean(axis=0), reach)]
         solid = _solid_returns(patch, curves, standing, clearance_m + BORDERLINE_M)
         close, tops = _thinned(solid[solid["distance"] <= clearance_m + BORDERLINE_M]), _tree_tops(solid)
