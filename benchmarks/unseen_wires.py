@@ -1,6 +1,6 @@
 """Plans and missions on surveys that have lost wires, judged against all that is really there.
 
-python benchmarks/unseen_wires.py [real] [simulated] [--surveys 100] [--seed 20000] [--draws 4] [--out results.jsonl]
+python benchmarks/unseen_wires.py [real] [simulated] [--surveys 100] [--seed 20000] [--draws 10] [--out results.jsonl]
 
 Each survey suffers one or two of the simulator's losses, is thinned at random, and is labelled by the network. It then
 gets 10 level crossings aimed at a true wire, 2 aimed through a tower 2 to 8 m up, and the missions of `route`.
@@ -9,6 +9,7 @@ With --out, each survey's result is added to that file, and a second run goes on
 
 import argparse
 import json
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,10 +167,10 @@ def routed(truth, xyz, labels, place):
     return []
 
 
-def trial(truth, seed, segmenter, whole=False):
+def trial(truth, seed, segmenter):
     rng = np.random.default_rng(seed)
     ends, crossings = queries(rng, truth)
-    rows, losses, thinning = (slice(None), [], 1) if whole else damaged(rng, truth)
+    rows, losses, thinning = damaged(rng, truth)
     xyz = truth.xyz[rows]
     labels = segmenter.segment(xyz).labels
     plans = planned(truth, xyz, labels, ends) if len(ends) else []
@@ -178,19 +179,26 @@ def trial(truth, seed, segmenter, whole=False):
 
 
 def print_table(title, results):
-    print(f"\n{title}\n| Loss | Surveys | Crossings solved | Plans inside a margin | Least to a wire, a tower, anything (m) "
-          "| Missions inside the stand-off | Their least to a line (m) |\n" + "| --- " * 7 + "|")  # fmt: skip
-    for loss in (*LOSSES, "any"):
-        own = [result for result in results if loss in (*result["losses"], "any")]
+    heads = "Loss", "Surveys", "Crossings solved", "Plans inside a line's margin", "Inside the clearance only"
+    heads += "Least to a wire, a tower, anything (m)", "Missions inside the stand-off", "Their least to a line (m)"
+    print(f"\n{title}\n| {' | '.join(heads)} |\n" + "| --- " * len(heads) + "|")
+    groups = {loss: [result for result in results if loss in result["losses"]] for loss in LOSSES}
+    groups["any but photogrammetry"] = of_lidar = [
+        result for result in results if result not in groups["photogrammetry"]
+    ]
+    for one_in in THINNING:
+        groups[f"those, thinned to 1 in {one_in}"] = [result for result in of_lidar if result["thinning"] == one_in]
+    for loss, own in groups.items():
         crossings = [plan["status"] == "ok" for result in own for plan in result["plans"][: result["crossings"]]]
         plans = [plan for result in own for plan in result["plans"] if plan["status"] == "ok"]
         missions = [mission for result in own for mission in result["missions"]]
-        inside = sum(any(plan[kind] < margin for kind, margin in MARGINS_M.items()) for plan in plans)
+        inside = sum(any(plan[kind] < MARGINS_M[kind] for kind in ("wire", "tower")) for plan in plans)
+        grazing = sum(any(plan[kind] < margin for kind, margin in MARGINS_M.items()) for plan in plans) - inside
         least = ", ".join(f"{min((plan[kind] for plan in plans), default=np.nan):.2f}" for kind in MARGINS_M)
         near = sum(min(mission[kind] for kind in MARGINS_M) < STAND_OFF_M for mission in missions)
         nearest = min((min(mission["wire"], mission["tower"]) for mission in missions), default=np.nan)
-        print(f"| {loss} | {len(own)} | {sum(crossings)} of {len(crossings)} | {inside} of {len(plans)} | {least} "
-              f"| {near} of {len(missions)} | {nearest:.1f} |")  # fmt: skip
+        print(f"| {loss} | {len(own)} | {sum(crossings)} of {len(crossings)} | {inside} of {len(plans)} | {grazing} "
+              f"| {least} | {near} of {len(missions)} | {nearest:.1f} |")  # fmt: skip
 
 
 def main():
@@ -200,6 +208,7 @@ def main():
     parser.add_argument("--draws", type=int, default=10, help="of losses, for each real stretch")
     parser.add_argument("--seed", type=int, default=20000)
     parser.add_argument("--out", type=Path)
+    logging.disable(logging.WARNING)
     arguments, segmenter = parser.parse_args(), load_segmenter()
     known = arguments.out.read_text().splitlines() if arguments.out and arguments.out.exists() else []
     done = dict(map(json.loads, known))

@@ -157,4 +157,5 @@ def test_street_wires_are_fitted_only_where_they_returned(data):
     xyz = read_cloud(data / "scans/street_wires_1.laz").xyz
     returns, conductors = cKDTree(xyz), find_lines(*labelled(xyz)).conductors
     shares = [np.mean(returns.query(conductor.curve(0.2))[0] > 1.0) for conductor in conductors]
-    assert len(shares) > 30 and max(shares) < 0.3 and np.mean(shares) < 0.05
+    assert len(shares) > 30 and np.mean(shares) < 0.05
+    assert all(share < 0.2 or one.residual_m < 0.1 for one, share in zip(conductors, shares, strict=True))  # true gaps

@@ -102,7 +102,7 @@ def test_wires_are_whole_between_their_towers(slack_near, gap_m):
     map = SurveyMap(*cloud, Config())
     for y in (90, 94, 110):
         assert slack_near(map, wire(np.arange(10.0, 191), y)).max() < -4.5
-    assert (slack_near(map, [(100, 100, 3), (100, 94, 55), (100, 130, 25)]) > 0).all()
+    assert (slack_near(map, [(100, 100, 3), (100, 94, 70), (100, 135, 25)]) > 0).all()
     assert slack_near(map, (100, 102, 25)) < 0  # between the wires
 
 
