@@ -94,8 +94,8 @@ def with_implied(span: Span, neighbours: list[Span], loose: np.ndarray, land: La
     everything = replace(everything, half_width_m=everything.half_width_m + wider)
     if not is_evident:
         doubt.append(everything)
-    elif peak:
-        doubt.append(course.envelope(wires, 0.0, top))
+    elif not shields:
+        doubt.append(course.envelope(wires, _cable_drop_m(height), top * bool(peak)))
     return replace(span, implied=tuple(implied), doubt=tuple(doubt), ceiling=everything), belongs
 
 

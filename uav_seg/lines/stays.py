@@ -8,7 +8,7 @@ from uav_seg.lines.model import LEAST_PYLON_M, Envelope, Outline
 
 REACH_SHARE = 0.8  # of a support's height: how far from it a stay may be anchored
 _LAYERS = 5
-_LEAST_SIGNS = 3
+_LEAST_SIGNS = 1, 3  # returns from stays: round a pole, and round a tower
 _BASE_SHARE, _BASE_RETURNS = 0.35, 8  # of its height
 _SPLAY_SHARE = 0.028  # of its height: a tower whose base is shorter than twice this along the line cannot stand alone
 _SHAFT_M = 1.5
@@ -23,7 +23,7 @@ def stays(outline: Outline, loose: np.ndarray) -> Iterator[Envelope]:
     out = np.abs(outline.offsets(loose)).max(axis=0) - outline.half_width_m(loose[:, 2])
     under = (loose[:, 2] < outline.lowest_wire - 2 * outline.string_m) & (out > 1.0)
     under &= out < reach * (fixed_at - loose[:, 2]) / max(fixed_at - foot[2], 1.0)
-    if under.sum() >= _LEAST_SIGNS or _cannot_stand(outline):
+    if under.sum() >= _LEAST_SIGNS[int(height > LEAST_PYLON_M)] or _cannot_stand(outline):
         body = np.abs(outline.offsets(outline.xyz)[1]).max() / 2
         for layer in range(_LAYERS):
             half = reach * (1 - layer / _LAYERS)
