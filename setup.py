@@ -47,9 +47,9 @@ setup(
     packages=find_packages(include=["uav_seg", "uav_seg.*"]),
     package_data={
         "uav_seg.cloud": ["presets/*.yaml"],
-        "uav_seg.inspection": ["page/*"],
+        "uav_seg.inspection.report": ["page/*"],
         "uav_seg.models": ["weights/*.safetensors"],
-        "uav_seg.training": ["class_maps/*.yaml"],
+        "uav_seg.training.data": ["class_maps/*.yaml"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/uav_seg"]),

@@ -15,9 +15,9 @@ from pathlib import Path
 from statistics import fmean
 
 from uav_seg.training.config import read_config
+from uav_seg.training.data.store import FOLDER_VARIABLE
 from uav_seg.training.loop import train
 from uav_seg.training.scores import Score
-from uav_seg.training.store import FOLDER_VARIABLE
 
 DATA = Path(__file__).parent.parent / "config" / "train-data.yaml"
 CLASSES = ("ground", "vegetation", "building", "wire", "tower")

@@ -20,12 +20,12 @@ from scipy.spatial.transform import Rotation
 from uav_seg.cli.evaluate import table
 from uav_seg.models.weights_file import load_weights
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.training.class_maps import read_class_map
+from uav_seg.training.data.class_maps import read_class_map
+from uav_seg.training.data.labelled_files import is_cloud, list_clouds, read_labelled
+from uav_seg.training.data.scenes import Points
+from uav_seg.training.data.simulated import FIRST_TEST_SEED, score_unseen
 from uav_seg.training.evaluation import score_labels
-from uav_seg.training.labelled_files import is_cloud, list_clouds, read_labelled
-from uav_seg.training.scenes import Points
 from uav_seg.training.scores import Score
-from uav_seg.training.simulated import FIRST_TEST_SEED, score_unseen
 
 LAS = read_class_map("las")
 LEAST_SHARE = 0.001  # of a site's labelled points, for a class to count in the mean

@@ -14,12 +14,12 @@ import laspy
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.inspection.findings import find_threats
+from uav_seg.inspection.threats.findings import find_threats
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import PointStore
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.sim.structures.plants import trees
 from uav_seg.sim.survey import survey_shapes
+from uav_seg.sim.world.structures.plants import trees
 
 STRETCHES = {"train/nl_line_a.laz": 2, "train/nl_line_b.laz": 1, "test/nl_line_c.laz": 1}  # with their towers
 FOREST = "train/us_forest.laz"

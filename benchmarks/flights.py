@@ -15,9 +15,9 @@ import numpy as np
 
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
-from uav_seg.executors import usable_cores
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.pipeline import Pipeline
+from uav_seg.runtime.threads import usable_cores
 from uav_seg.sim.campaign import simulate
 from uav_seg.sim.flight import Setup
 from uav_seg.sim.labelling import Labels

@@ -16,15 +16,15 @@ from accuracy import mean_iou, read_sites
 
 from uav_seg.cli.evaluate import table
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.segmentation.decisions import best_classes
 from uav_seg.segmentation.fusion import consult
 from uav_seg.segmentation.verification import verify
+from uav_seg.training.data.simulated import FIRST_TEST_SEED, unseen
 from uav_seg.training.evaluation import score_labels
 from uav_seg.training.fusion_recipe import class_confusion, class_iou
 from uav_seg.training.scores import Score
-from uav_seg.training.simulated import FIRST_TEST_SEED, unseen
 
 # Mean IoU in the paper's tables 5, 2 and 3. Its local branch is its plain PTv3.
 PAPER = {

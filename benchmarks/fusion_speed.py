@@ -12,18 +12,18 @@ import numpy as np
 import plain_fusion as plain
 import torch
 
-from uav_seg.executors import reuse_freed_memory
 from uav_seg.models.devices import choose_device, fast_precision
 from uav_seg.models.network import to_device
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.runtime.allocator import reuse_freed_memory
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.sim.survey import DRONE, survey
 from uav_seg.sim.worlds import make_world
 from uav_seg.training.config import TrainConfig
+from uav_seg.training.data.scenes import Points
 from uav_seg.training.fusion_recipe import FusionRecipe, fusion_loss, total_loss
 from uav_seg.training.optimiser import make_optimisers
-from uav_seg.training.scenes import Points
 
 POINTS_PER_M2 = 94.0  # the median of the paper's scenes
 

@@ -24,17 +24,17 @@ from scipy.spatial import cKDTree
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.las_codes import LABEL_OF_CODE
-from uav_seg.executors import reuse_freed_memory
-from uav_seg.inspection.findings import find_threats
+from uav_seg.inspection.threats.findings import find_threats
 from uav_seg.io.clouds import read_cloud
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import PointStore
+from uav_seg.runtime.allocator import reuse_freed_memory
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.sim.distances import ShapeIndex
-from uav_seg.sim.shapes import join, polylines
-from uav_seg.sim.sites.corridor import corridor
-from uav_seg.sim.structures.plants import trees
 from uav_seg.sim.survey import shadowed, survey_shapes
+from uav_seg.sim.world.distances import ShapeIndex
+from uav_seg.sim.world.shapes import join, polylines
+from uav_seg.sim.world.sites.corridor import corridor
+from uav_seg.sim.world.structures.plants import trees
 
 CLEARANCE_M, TOLERANCE_M, LINK_M = 5.0, 0.2, 2.0
 DENSITY = 20.0

@@ -15,11 +15,11 @@ from matplotlib.patches import Patch
 
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.io.clouds import read_cloud
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.training.class_maps import read_class_map
+from uav_seg.training.data.class_maps import read_class_map
+from uav_seg.training.data.labelled_files import read_labelled
 from uav_seg.training.evaluation import score_labels
-from uav_seg.training.labelled_files import read_labelled
 
 SCAN_REACH_M = 25.0
 ERROR_REACH_M = 12.0

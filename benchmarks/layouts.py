@@ -14,7 +14,7 @@ from uav_seg.bags.reader import Bag
 from uav_seg.replay.player import Player
 from uav_seg.sim.drivers import LAYOUTS
 from uav_seg.sim.flight import Flight, Setup
-from uav_seg.sim.recording import recording
+from uav_seg.sim.records.bag import recording
 
 
 def main(scans: int = 50) -> None:

@@ -10,9 +10,9 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.sim.lidar import Lidar
-from uav_seg.sim.shapes import polylines
-from uav_seg.sim.terrain import Terrain
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
+from uav_seg.sim.world.shapes import polylines
+from uav_seg.sim.world.terrain import Terrain
 from uav_seg.sim.worlds import SITES, make_world
 
 SPEED_M_S = 6.0

@@ -18,8 +18,8 @@ from uav_seg.cloud.scan import assemble_scan
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config
 from uav_seg.mapping.live_map import FREE, UNKNOWN, LiveMap
-from uav_seg.sim.distances import ShapeIndex
 from uav_seg.sim.lidar import Lidar
+from uav_seg.sim.world.distances import ShapeIndex
 from uav_seg.sim.worlds import make_world
 
 SCANS, SPEED_M_S, POSE_NOISE_M = 60, 6.0, 0.05

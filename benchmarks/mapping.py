@@ -24,7 +24,7 @@ from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.io.clouds import read_cloud
-from uav_seg.mapping.live_field import Stamping
+from uav_seg.mapping.live.field import Stamping
 from uav_seg.mapping.live_map import OCCUPIED, LiveMap
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.sim.worlds import make_world

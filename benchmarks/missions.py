@@ -21,18 +21,18 @@ from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import LAS_CODES
 from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, Limits
 from uav_seg.errors import InputError
-from uav_seg.inspection.route import route
 from uav_seg.io.datums import georeference
-from uav_seg.planning.curves import subdivide
+from uav_seg.missions.route import route
+from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.timing import Motion, follow
-from uav_seg.planning.trajectory import State
-from uav_seg.sim.controller import CONTROL_STEP_S
 from uav_seg.sim.judge import Judge
 from uav_seg.sim.survey import survey
-from uav_seg.sim.vehicle import Vehicle
-from uav_seg.sim.world import RESTING_HEIGHT_M
+from uav_seg.sim.vehicle.controller import CONTROL_STEP_S
+from uav_seg.sim.vehicle.quadrotor import Vehicle
+from uav_seg.sim.world.model import RESTING_HEIGHT_M
 from uav_seg.sim.worlds import make_world
 
 HERE = Path(__file__).parent

@@ -16,7 +16,7 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.sensing.mounting import MountWatch
 from uav_seg.sim.lidar import Lidar
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
 from uav_seg.sim.worlds import make_world
 
 STEP_M, CLIMB_STEPS, STEPS = 3.2, 2, 13

@@ -18,12 +18,12 @@ import plain_networks as plain
 import torch
 from scipy.spatial import cKDTree
 
-from uav_seg.executors import reuse_freed_memory
 from uav_seg.models.devices import choose_device, fast_precision
 from uav_seg.models.network import network_type, to_device
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops.neighbours import index_points
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.neighbours.search import index_points
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.runtime.allocator import reuse_freed_memory
 from uav_seg.sim.survey import survey
 from uav_seg.sim.worlds import make_world
 

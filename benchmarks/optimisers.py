@@ -15,10 +15,10 @@ from planning import world_maps
 from scipy.spatial import cKDTree
 
 from uav_seg.errors import PlanningError
-from uav_seg.planning.curves import arc_length, resample
 from uav_seg.planning.escape import escape
 from uav_seg.planning.igwo import Costs, igwo_wf
 from uav_seg.planning.planner import warm_up
+from uav_seg.planning.polylines import arc_length, resample
 from uav_seg.planning.routing import AT_REST, ITERATIONS, POLISH_STEPS, SplineProblem, keeps_slack
 from uav_seg.planning.seeding import seed_routes
 from uav_seg.planning.space import make_space

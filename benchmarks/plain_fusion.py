@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from uav_seg.ops.sparse import EPSILON
+from uav_seg.ops.layers.sparse import EPSILON
 
 
 def branch(module, stages):

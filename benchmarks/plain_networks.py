@@ -15,8 +15,8 @@ from uav_seg.models.elevation_module import BIN_M, RADIUS_M
 from uav_seg.models.empower import Empower, EmpowerSearches
 from uav_seg.models.pham import INTERPOLATED, STRIDE, Balls, PhamSearches
 from uav_seg.models.point_sets import Sample
-from uav_seg.ops.attention import LONGEST_OFFSET
-from uav_seg.ops.norms import BatchNormRelu, LayerNormRelu
+from uav_seg.ops.layers.attention import LONGEST_OFFSET
+from uav_seg.ops.layers.norms import BatchNormRelu, LayerNormRelu
 
 QUERIES_AT_ONCE = 512
 

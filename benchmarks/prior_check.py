@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from uav_seg.cloud.classes import LAS_CODES
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.mapping.prior import CHECKED_SCANS, Prior
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.ops.voxels.grid import first_in_cell
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.survey import survey
 

@@ -9,8 +9,8 @@ import time
 
 import numpy as np
 
+from uav_seg.flight.navigator import Navigator
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.navigator import Navigator
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.labelling import Labels
 

@@ -60,7 +60,7 @@ def write_clouds(folder, survey, take_off):
 
 def write_bags(folder):
     from uav_seg.sim.flight import Flight, Setup
-    from uav_seg.sim.recording import recording
+    from uav_seg.sim.records.bag import recording
 
     for name, (world, sensor, scans) in BAGS.items():
         flight = Flight(Setup(world, sensor, model="none"), 0)

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops.description import level_features
-from uav_seg.ops.pyramid import build_pyramid
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.features.description import level_features
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.pyramid import build_pyramid
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
 
 FRAME_POINTS = 131_072
@@ -32,7 +32,7 @@ def best_s(work, clock=time.perf_counter, repeats=3):
 
 def read_points(path):
     if path is None:
-        from uav_seg.training.simulated import unseen
+        from uav_seg.training.data.simulated import unseen
 
         return np.vstack([points.xyz + np.array([1000.0 * n, 0, 0]) for n, points in enumerate(unseen("aerial", 1))])
     from uav_seg.io.clouds import read_cloud

@@ -27,7 +27,7 @@ from std_msgs.msg import Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.fine_classes import Fine
-from uav_seg.planning.trajectory import State
+from uav_seg.cloud.trajectory import State
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.stack import STACKS, dds_environment, processes
 from uav_seg.sensing.messages import seconds

@@ -77,7 +77,7 @@ def measure(*command):
 
 def agreement_with_one_tile(labelled):
     from uav_seg.cloud.las_codes import LABEL_OF_CODE
-    from uav_seg.ops.voxels import voxelise
+    from uav_seg.ops.voxels.grid import voxelise
     from uav_seg.segmentation.segmenter import load_segmenter
 
     las, segmenter = laspy.read(labelled), load_segmenter(device="cpu")

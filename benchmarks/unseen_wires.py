@@ -18,23 +18,23 @@ import laspy
 import numpy as np
 from scipy.spatial import cKDTree
 
+from uav_seg.api.survey_plans import answer_queries
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.inspection.route import RouteSettings, route_lines
 from uav_seg.inspection.survey import find_lines
 from uav_seg.lines.store import PointStore
-from uav_seg.planning.curves import subdivide
+from uav_seg.missions.route import RouteSettings, route_lines
+from uav_seg.planning.polylines import subdivide
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.sim.distances import ShapeIndex
-from uav_seg.sim.sites.corridor import corridor
-from uav_seg.sim.sites.right_of_way import right_of_way
 from uav_seg.sim.survey import survey_shapes
 from uav_seg.sim.survey_losses import LOSSES, Axis, axes_of, lost
-from uav_seg.survey_plans import answer_queries
+from uav_seg.sim.world.distances import ShapeIndex
+from uav_seg.sim.world.sites.corridor import corridor
+from uav_seg.sim.world.sites.right_of_way import right_of_way
 
 STRETCHES = ("train/nl_line_a.laz", "train/nl_line_b.laz", "test/nl_line_c.laz")
 # What the defaults promise, written out so that a change of default cannot move the goal.

@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from uav_seg.cloud.classes import COLOURS, LAS_CODES, Label
-from uav_seg.sim.shapes import join
-from uav_seg.sim.structures.design import random_design
-from uav_seg.sim.structures.lines import power_line
-from uav_seg.sim.structures.plants import trees
 from uav_seg.sim.survey import survey_shapes
-from uav_seg.sim.terrain import Terrain
+from uav_seg.sim.world.shapes import join
+from uav_seg.sim.world.structures.design import random_design
+from uav_seg.sim.world.structures.lines import power_line
+from uav_seg.sim.world.structures.plants import trees
+from uav_seg.sim.world.terrain import Terrain
 
 FLAT = Terrain(np.zeros(2), 4.0, np.zeros((2, 2)))
 TOWER_CROP, TREE_CROP = np.array([15.0, 12.0]), np.array([20.0, 5.0])

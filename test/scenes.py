@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.cloud import Cloud
-from uav_seg.inspection.findings import find_threats
+from uav_seg.inspection.threats.findings import find_threats
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import PointStore
-from uav_seg.sim.structures.wires import catenary
+from uav_seg.sim.world.structures.wires import catenary
 
 
 class Scene:

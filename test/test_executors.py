@@ -15,8 +15,9 @@ import pytest
 from uav_seg import api, executors
 from uav_seg.cli.main import main
 from uav_seg.errors import UavSegError
-from uav_seg.executors import cluster, in_order
+from uav_seg.executors import cluster
 from uav_seg.models.compiled_lite import CompiledLite
+from uav_seg.runtime.threads import in_order
 from uav_seg.sim.campaign import simulate
 from uav_seg.sim.flight import Setup
 from uav_seg.sim.labelling import Labels

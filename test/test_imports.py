@@ -9,10 +9,9 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "uav_seg"
 LAYERS = [
-    "errors kernel_cache config cloud executors ops",
-    "io models segmentation lines mapping planning sensing bags autopilot picture"
-    " survey_plans survey_refusals rescaled_grid",
-    "pipeline api sim inspection training replay view",
+    "errors runtime config cloud executors ops",
+    "io models segmentation lines mapping planning flight sensing bags autopilot rescaled_grid",
+    "pipeline api sim inspection missions training replay view",
     "ros cli __init__ __main__",
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts.split()}

@@ -9,8 +9,8 @@ import pytest
 import uav_seg
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
+from uav_seg.cloud.trajectory import State
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.trajectory import State
 
 TYPES = [np.float64, np.float32, np.int64, np.uint32, int, Fraction, Decimal]
 GROUND = np.mgrid[-12:12.1:0.5, -12:12.1:0.5, 0:1].reshape(3, -1).T

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from uav_seg.kernel_cache import ensure_writable_cache
+from uav_seg.runtime.kernel_cache import ensure_writable_cache
 
 ensure_writable_cache()
 
@@ -15,7 +15,7 @@ _HOMES = {
     "plan_queries": "api",
     "segment_survey": "api",
     "inspect": "inspection.api",
-    "route": "inspection.route",
+    "route": "missions.route",
     "train": "training.loop",
     "evaluate": "training.evaluation",
     "simulate": "sim.campaign",

@@ -3,13 +3,13 @@
 import numpy as np
 
 from uav_seg.cloud.scan import Scan
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config
+from uav_seg.flight.navigator import Navigator, Update
+from uav_seg.flight.odometry_watch import ContinuityWatch
+from uav_seg.flight.warm_up import rehearse
 from uav_seg.mapping.live_map import LiveMap, Sensors
 from uav_seg.mapping.prior import Prior
-from uav_seg.planning.continuity import ContinuityWatch
-from uav_seg.planning.navigator import Navigator, Update
-from uav_seg.planning.rehearsal import rehearse
-from uav_seg.planning.trajectory import State
 
 LEVEL = np.eye(3)
 

@@ -14,10 +14,10 @@ import numpy as np
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.pham_classes import PHAM_CLASS_OF_CODE, PHAM_CLASSES
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path, check_output
+from uav_seg.io.outputs.atomic import atomic_path, check_output
 from uav_seg.io.parts import survey_files
-from uav_seg.mapping.site import FAR_M, binned, range_without_strays
-from uav_seg.ops.voxels import FARTHEST_M
+from uav_seg.mapping.survey.site import FAR_M, binned, range_without_strays
+from uav_seg.ops.voxels.grid import FARTHEST_M
 from uav_seg.segmentation.survey import Survey, open_survey
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from uav_seg.autopilot.alignment import Reading
 from uav_seg.autopilot.follower import PERIOD_S, Follower, Phase
 from uav_seg.cloud.poses import PoseBuffer
+from uav_seg.cloud.trajectory import STEP_S, State, Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.planning.trajectory import STEP_S, State, Trajectory
 
 STILL, START, EAST = np.zeros(3), np.array([5.0, 0.0, 10.0]), np.array([1.0, 0.0, 0.0])
 END, UP, LEVEL = START + 24 * EAST, np.array([0.0, 0.0, 1.0]), Rotation.identity()

@@ -8,8 +8,8 @@ import pytest
 
 from uav_seg.autopilot import protocols
 from uav_seg.autopilot.follower import Order, Phase
+from uav_seg.cloud.trajectory import State
 from uav_seg.errors import InputError
-from uav_seg.planning.trajectory import State
 
 HALF = math.sqrt(0.5)
 

@@ -8,8 +8,8 @@ import pytest
 
 from uav_seg.cli.main import main
 from uav_seg.cloud.cloud import Cloud
-from uav_seg.io.atomic import atomic_path
 from uav_seg.io.clouds import write_cloud
+from uav_seg.io.outputs.atomic import atomic_path
 
 WRITERS = {
     "segment": "segment {cloud} {out}",
@@ -78,5 +78,5 @@ def test_a_full_disk_leaves_neither_a_trajectory_nor_its_picture(refusal, monkey
         with atomic_path(path):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("uav_seg.picture.draw", draw)
+    monkeypatch.setattr("uav_seg.view.picture.draw", draw)
     assert "t.png: cannot be written: No space left" in refusal("plan", "good.npz", "new/t.csv")

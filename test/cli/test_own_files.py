@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from uav_seg.cli.main import main
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
-from uav_seg.inspection.mission_files import LIVE, file_names, write_missions
-from uav_seg.io.claims import claim
+from uav_seg.io.outputs.claims import claim
 from uav_seg.io.trajectories import HEADER
-from uav_seg.training.store import SceneStore
+from uav_seg.missions.export.folder import LIVE, file_names, write_missions
+from uav_seg.training.data.store import SceneStore
 
 PLAN = "plan floor.npy --model none"
 GOOD, BLOCKED = "-3,0,3,3,0,3\n", "-3,0,3,3,0,0\n"
@@ -68,7 +68,7 @@ def test_a_second_plan_into_one_folder_is_refused(run, tmp_path):
 
 
 def test_missions_go_only_if_the_earlier_summary_lists_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("uav_seg.inspection.mission_files.write_waypoints", lambda path, *_: path.write_text("ours"))
+    monkeypatch.setattr("uav_seg.missions.export.folder.write_waypoints", lambda path, *_: path.write_text("ours"))
 
     def write(count):
         summary = {"stand_off_m": 10, "missions": [{"files": file_names(n + 1, [LIVE])} for n in range(count)]}

@@ -11,7 +11,7 @@ import signal, sys, time
 from contextlib import suppress
 from uav_seg.cli.console import note, report
 from uav_seg.cli.main import app, main
-from uav_seg.io.atomic import atomic_path
+from uav_seg.io.outputs.atomic import atomic_path
 
 class Finaliser:
     def __del__(self):

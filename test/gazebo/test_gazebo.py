@@ -9,9 +9,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from uav_seg.cloud.classes import Label
-from uav_seg.planning.trajectory import STEP_S, Trajectory
-from uav_seg.sim.distances import ShapeIndex
+from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.sim.gazebo.drone import GazeboDrone
+from uav_seg.sim.world.distances import ShapeIndex
 from uav_seg.sim.worlds import make_world
 
 pytestmark = pytest.mark.skipif(not os.environ.get("UAV_SEG_TEST_GAZEBO"), reason="needs Gazebo: scripts/gazebo test")

@@ -235,7 +235,7 @@ def test_points_past_the_count_in_the_header_are_not_dropped_in_silence(tmp_path
 @pytest.mark.parametrize("suffix", [".csv", ".npy"])
 def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch, suffix):
     write_cloud(tmp_path / f"a{suffix}", survey())
-    monkeypatch.setattr("uav_seg.io.limits.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("uav_seg.io.formats.limits.MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="the limit is"):
         read_cloud(tmp_path / f"a{suffix}")
 

@@ -12,8 +12,8 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud, write_cloud
-from uav_seg.io.queries import read_queries
 from uav_seg.io.settings import read_settings
+from uav_seg.io.text.queries import read_queries
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 PIECES = [

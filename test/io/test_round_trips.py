@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from uav_seg.cloud.cloud import Cloud
-from uav_seg.io import tables
 from uav_seg.io.clouds import FORMATS, ONLY_READ, read_cloud, write_cloud
+from uav_seg.io.text import tables
 
 NUMBERS = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "i8", "f2", "f4", "f8"]
 WORDS = ["", "a b", "a,b", "a;b", "a\tb", 'say "so"', "two\nlines", "Höhe", "007", "#1", "|"]

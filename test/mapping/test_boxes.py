@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from uav_seg.mapping.boxes import point_boxes
-from uav_seg.ops.box_index import index_boxes, overlapping
+from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
 
 MARGINS = np.array([1.0, 1.0, 2.0, 5.0])
 

@@ -12,8 +12,8 @@ from uav_seg.config import Config
 from uav_seg.mapping.live_map import FREE, LiveMap
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.sim.lidar import Lidar
-from uav_seg.sim.shapes import Kind
 from uav_seg.sim.survey import survey
+from uav_seg.sim.world.shapes import Kind
 from uav_seg.sim.worlds import make_world
 
 LINE = """

@@ -7,8 +7,8 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.errors import InputError
-from uav_seg.mapping import live_wires
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
+from uav_seg.mapping.live import wires as live_wires
 from uav_seg.mapping.live_map import FREE, OCCUPIED, UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import Obstacles
 

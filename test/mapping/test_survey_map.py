@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.config import Config, MapSettings, Margins, PlannerSettings
 from uav_seg.errors import InputError
-from uav_seg.mapping.survey_field import FINE_CELLS
+from uav_seg.mapping.survey.grid import FINE_CELLS
 from uav_seg.mapping.survey_map import SurveyMap
 
 DENSITIES = [0.3, 2, 20]

@@ -9,9 +9,9 @@ from uav_seg.models.catalogue import LiteSettings
 from uav_seg.models.compiled_lite import CompiledLite, load_compiled
 from uav_seg.models.empower_lite import EmpowerLite
 from uav_seg.models.weights_file import save_weights
-from uav_seg.ops.lanes import HAS_BFLOAT16
-from uav_seg.ops.layers import most_probable
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.layers.inference import most_probable
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.runtime.simd import HAS_BFLOAT16
 from uav_seg.segmentation.segmenter import load_segmenter
 
 

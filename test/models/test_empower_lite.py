@@ -8,9 +8,9 @@ from uav_seg.models.chunks import CACHED_ROWS
 from uav_seg.models.devices import choose_device
 from uav_seg.models.empower_lite import EmpowerLite, LiteSettings
 from uav_seg.models.features import describe, join
-from uav_seg.ops import sparse
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.layers import sparse
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 
 @pytest.fixture(scope="module")

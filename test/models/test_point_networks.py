@@ -13,9 +13,9 @@ from uav_seg.models.elevation_module import ElevationModule
 from uav_seg.models.empower import Empower, EmpowerSettings
 from uav_seg.models.pham import Pham, PhamSettings
 from uav_seg.ops import tables
-from uav_seg.ops.neighbours import index_points
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.neighbours.search import index_points
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 SMALL_EMPOWER = EmpowerSettings(widths=(16, 32), level_widths=(32, 48), elevation_widths=(32, 16), elevation_dropout=0)
 SMALL_PHAM = PhamSettings(voxel_m=1, neighbours=8, widths=(32, 64), up_widths=(16, 32), elevation_dropout=0)

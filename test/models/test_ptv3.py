@@ -12,8 +12,8 @@ from uav_seg.models import ptv3
 from uav_seg.models.fusion import Branch, Fusion, FusionSettings
 from uav_seg.models.network import to_device
 from uav_seg.ops import tables
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.training.config import read_config
 
 SMALL = FusionSettings(

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, Limits
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import check, check_bounds, check_limits, check_margins, chord_slack
-from uav_seg.planning.curves import subdivide
+from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.timing import Motion, follow
-from uav_seg.planning.trajectory import State
 
 
 class Boxes:

@@ -3,10 +3,10 @@ import pytest
 from scipy.interpolate import BSpline
 
 from uav_seg.config import Config
+from uav_seg.flight.floor import Floor
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.cost import MARGIN_FACTOR, make_weights, route_cost
-from uav_seg.planning.curves import spline_points
-from uav_seg.planning.floor import Floor
+from uav_seg.planning.polylines import spline_points
 from uav_seg.planning.space import make_space, slack_along
 
 

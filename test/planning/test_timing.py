@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from uav_seg.cloud.trajectory import STEP_S, State
 from uav_seg.config import Limits
 from uav_seg.planning.check import check_limits
-from uav_seg.planning.curves import subdivide
+from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.timing import KEPT_ROWS, Motion, follow
-from uav_seg.planning.trajectory import STEP_S, State
 
 
 def along(motion, corners, limits):

@@ -6,11 +6,11 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.config import Config
 from uav_seg.errors import InputError
+from uav_seg.flight.navigator import Mode
 from uav_seg.io.clouds import read_cloud, write_cloud
 from uav_seg.mapping.live_map import FREE
 from uav_seg.mapping.prior import PriorSettings, load_prior
 from uav_seg.mapping.saved_map import save_map
-from uav_seg.planning.navigator import Mode
 
 ORIGIN, YAW_DEG = np.array([500_000.0, 5_700_000.0, 120.0]), 35.0
 WIRE = np.linspace((-25, -18, 6), (25, -18, 6), 100)  # the scripted LiDAR never sees it

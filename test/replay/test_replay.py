@@ -20,7 +20,7 @@ from uav_seg.replay.run import replay
 from uav_seg.sensing.building import LEVEL
 from uav_seg.sim.drivers import LAYOUTS
 from uav_seg.sim.flight import Flight, Setup
-from uav_seg.sim.recording import recording
+from uav_seg.sim.records.bag import recording
 
 
 def agreement(first, second):

@@ -23,7 +23,7 @@ from uav_seg.ros.messages import build
 from uav_seg.ros.node import LATCHED
 from uav_seg.ros.stack import STACKS, processes
 from uav_seg.sensing.messages import seconds
-from uav_seg.sim.vehicle import Vehicle
+from uav_seg.sim.vehicle.quadrotor import Vehicle
 
 START, GOAL, START_TIME = np.array([0.0, 0.0, 6.0]), np.array([5000.0, 0.0, 6.0]), 1000.0
 SPACING_M, FULL_SPEED_M_S = 60.0, 7.8

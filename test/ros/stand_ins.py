@@ -7,7 +7,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
 from scipy.spatial.transform import Rotation
 
-from uav_seg.planning.trajectory import State
+from uav_seg.cloud.trajectory import State
 from uav_seg.ros.messages import build
 
 TICK_S = 0.02

@@ -17,7 +17,7 @@ from rclpy.time import Time
 from std_msgs.msg import Bool
 from wall_bench import GOAL, LEVEL, RAYS, START, ranges
 
-from uav_seg.planning.trajectory import Trajectory
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.ros.autopilot_node import AutopilotNode
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.navigation_node import NavigationNode

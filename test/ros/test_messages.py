@@ -7,9 +7,9 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import PointCloud2
 
 from uav_seg.cloud.classes import COLOURS, Label
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.errors import InputError
 from uav_seg.io.pointcloud2 import decode, point_times, positions
-from uav_seg.planning.trajectory import Trajectory
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.sensing.messages import seconds
 

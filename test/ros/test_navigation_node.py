@@ -11,9 +11,9 @@ from rclpy.parameter import Parameter
 from rclpy.time import Time
 from std_msgs.msg import Bool
 
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.errors import InputError
-from uav_seg.planning.navigator import Mode, Update
-from uav_seg.planning.trajectory import Trajectory
+from uav_seg.flight.navigator import Mode, Update
 from uav_seg.ros.messages import build
 from uav_seg.ros.navigation_node import NavigationNode
 from uav_seg.ros.node import ERROR

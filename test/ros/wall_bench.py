@@ -22,8 +22,8 @@ from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.classes import Label
+from uav_seg.cloud.trajectory import State
 from uav_seg.io.pointcloud2 import decode, positions
-from uav_seg.planning.trajectory import State
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import LATCHED
 from uav_seg.sensing.messages import seconds

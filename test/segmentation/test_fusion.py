@@ -13,18 +13,18 @@ from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 from uav_seg.cloud.schemes import SCHEMES
 from uav_seg.models.catalogue import SHIPPED
 from uav_seg.models.fusion import Branch, Fusion, FusionSettings
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.segmentation import fusion
 from uav_seg.segmentation.decisions import decide_arrays
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.sim.shapes import join
-from uav_seg.sim.structures.buildings import building
-from uav_seg.sim.structures.design import random_design
-from uav_seg.sim.structures.lines import power_line
-from uav_seg.sim.structures.plants import trees
 from uav_seg.sim.survey import DRONE, survey_shapes
-from uav_seg.sim.terrain import hills
+from uav_seg.sim.world.shapes import join
+from uav_seg.sim.world.structures.buildings import building
+from uav_seg.sim.world.structures.design import random_design
+from uav_seg.sim.world.structures.lines import power_line
+from uav_seg.sim.world.structures.plants import trees
+from uav_seg.sim.world.terrain import hills
 from uav_seg.training.evaluation import score_labels
 
 FINE = SCHEMES["fine"]

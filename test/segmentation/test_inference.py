@@ -13,7 +13,7 @@ from uav_seg.cloud.classes import Label
 from uav_seg.models import devices
 from uav_seg.models.catalogue import MODELS
 from uav_seg.models.weights_file import load_weights
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
 
 ROOT = Path(__file__).parents[2]

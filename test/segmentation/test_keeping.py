@@ -11,7 +11,7 @@ from uav_seg.cloud.pham_classes import PHAM_CLASS_OF_CODE, PHAM_CLASSES
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud, write_cloud
 from uav_seg.segmentation.survey import open_survey
-from uav_seg.training.class_maps import read_class_map
+from uav_seg.training.data.class_maps import read_class_map
 
 UNTOLD = [8, 9, 10, 11, 12, 13, 17, 25]
 

@@ -11,13 +11,13 @@ import uav_seg
 from uav_seg import api
 from uav_seg.api.arguments import load_cloud
 from uav_seg.cli.main import main
-from uav_seg.cloud import plumb
 from uav_seg.cloud.cloud import Cloud
+from uav_seg.cloud.shapes import plumb
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import cloud_from_array, read_cloud, write_cloud
 from uav_seg.segmentation.survey import open_survey
-from uav_seg.training.class_maps import read_class_map
-from uav_seg.training.labelled_files import read_labelled
+from uav_seg.training.data.class_maps import read_class_map
+from uav_seg.training.data.labelled_files import read_labelled
 
 UTM = np.array([500_000, 5_000_000, 100])
 

@@ -9,15 +9,15 @@ from uav_seg.errors import InputError
 from uav_seg.models import devices
 from uav_seg.models.weights_file import load_weights
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
-from uav_seg.sim.shapes import join
-from uav_seg.sim.structures.buildings import building
-from uav_seg.sim.structures.design import random_design
-from uav_seg.sim.structures.lines import power_line
-from uav_seg.sim.structures.plants import trees
 from uav_seg.sim.survey import survey_shapes
-from uav_seg.sim.terrain import hills
+from uav_seg.sim.world.shapes import join
+from uav_seg.sim.world.structures.buildings import building
+from uav_seg.sim.world.structures.design import random_design
+from uav_seg.sim.world.structures.lines import power_line
+from uav_seg.sim.world.structures.plants import trees
+from uav_seg.sim.world.terrain import hills
+from uav_seg.training.data.simulated import score_unseen
 from uav_seg.training.evaluation import score_labels
-from uav_seg.training.simulated import score_unseen
 
 
 @pytest.fixture(scope="module")

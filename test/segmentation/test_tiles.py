@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.segmentation.tiles import OVERLAP_M, close_gaps, cut_tiles
 

@@ -7,9 +7,9 @@ from scipy.spatial import cKDTree
 from uav_seg.cli.main import main
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
-from uav_seg.sim.distances import ShapeIndex
-from uav_seg.sim.meshes import triangles, true_cloud
-from uav_seg.sim.shapes import Kind, solids
+from uav_seg.sim.world.distances import ShapeIndex
+from uav_seg.sim.world.meshes import triangles, true_cloud
+from uav_seg.sim.world.shapes import Kind, solids
 from uav_seg.sim.worlds import make_world
 
 CENTRE = np.array([5.0, -3.0, 9.0])

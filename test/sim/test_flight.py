@@ -10,11 +10,11 @@ import pytest
 
 from uav_seg.cli.main import main
 from uav_seg.cloud.scan import Scan
+from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Config, Margins
 from uav_seg.errors import InputError
+from uav_seg.flight.navigator import Mode, Update
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.navigator import Mode, Update
-from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sim.campaign import ResultLog, simulate
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.labelling import Labeller, Labels

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from uav_seg.cloud.fine_classes import Fine
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, PlannerSettings
-from uav_seg.planning.trajectory import State
 from uav_seg.sim.judge import Judge, Progress, fenced
 from uav_seg.sim.known_world import known_world_length_m
 from uav_seg.sim.results import Outcome
-from uav_seg.sim.shapes import capsules
-from uav_seg.sim.terrain import Terrain
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
+from uav_seg.sim.world.shapes import capsules
+from uav_seg.sim.world.terrain import Terrain
 
 
 def wire_world(start=(-10, 0, 10), landed=False):

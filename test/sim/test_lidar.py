@@ -10,10 +10,10 @@ from uav_seg.cloud.sensors import SENSORS
 from uav_seg.errors import InputError
 from uav_seg.sim.drivers import driver_points
 from uav_seg.sim.lidar import Lidar
-from uav_seg.sim.patterns import PATTERNS
-from uav_seg.sim.shapes import BOX, capsules, join, solids, vectors
-from uav_seg.sim.terrain import Terrain
-from uav_seg.sim.world import World
+from uav_seg.sim.rays.patterns import PATTERNS
+from uav_seg.sim.world.model import World
+from uav_seg.sim.world.shapes import BOX, capsules, join, solids, vectors
+from uav_seg.sim.world.terrain import Terrain
 from uav_seg.sim.worlds import make_world
 
 STILL = np.eye(4)[None]

@@ -6,9 +6,9 @@ import pytest
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 from uav_seg.errors import InputError
-from uav_seg.sim.shapes import BOX, SPHEROID, join, solids
 from uav_seg.sim.survey import AIRCRAFT, DRONE, shadowed, survey, survey_shapes
-from uav_seg.sim.terrain import Terrain
+from uav_seg.sim.world.shapes import BOX, SPHEROID, join, solids
+from uav_seg.sim.world.terrain import Terrain
 from uav_seg.sim.worlds import make_world
 
 REGION = np.array([(-20.0, -20.0), (20.0, 20.0)])

@@ -6,10 +6,10 @@ import pytest
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.errors import InputError
-from uav_seg.sim.distances import ShapeIndex
-from uav_seg.sim.missions import Slack
-from uav_seg.sim.shapes import BOX, capsules, solids
-from uav_seg.sim.terrain import Terrain
+from uav_seg.sim.world.distances import ShapeIndex
+from uav_seg.sim.world.missions import Slack
+from uav_seg.sim.world.shapes import BOX, capsules, solids
+from uav_seg.sim.world.terrain import Terrain
 from uav_seg.sim.worlds import SITES, make_world
 
 

@@ -11,9 +11,9 @@ from uav_seg.models.fusion import Fusion, FusionSettings
 from uav_seg.segmentation.fusion import Opinions
 from uav_seg.training import fusion_recipe, losses
 from uav_seg.training.config import TrainConfig
+from uav_seg.training.data.scenes import Points
 from uav_seg.training.fusion_recipe import FusionRecipe, sphere_crop, total_loss
 from uav_seg.training.optimiser import make_optimisers
-from uav_seg.training.scenes import Points
 
 TINY = FusionSettings(widths=(16, 16), blocks=(1, 1), up_widths=(16,), up_blocks=(1,), patch_voxels=(16, 16))
 

@@ -13,8 +13,9 @@ from uav_seg.errors import InputError
 from uav_seg.io.clouds import write_cloud
 from uav_seg.models.catalogue import SHIPPED
 from uav_seg.models.weights_file import load_weights
-from uav_seg.training import loop, mixture, validation
+from uav_seg.training import loop, validation
 from uav_seg.training.config import find_files, read_config
+from uav_seg.training.data import mixture
 from uav_seg.training.fine_tuning import fine_tuning_config
 from uav_seg.training.loop import train
 

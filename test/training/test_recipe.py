@@ -9,9 +9,9 @@ from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.schemes import SCHEMES, target_of
 from uav_seg.models.empower_lite import EmpowerLite, LiteSettings
 from uav_seg.training.config import TrainConfig
+from uav_seg.training.data.scenes import Points
 from uav_seg.training.optimiser import make_optimisers, orthogonalise
 from uav_seg.training.recipe import Crop, Recipe
-from uav_seg.training.scenes import Points
 
 EITHER = target_of(Label.GROUND, Label.VEGETATION)
 TARGETS = [EITHER, EITHER, target_of(Label.WIRE), 0, 0, target_of(Fine.JUMPER)]

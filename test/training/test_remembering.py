@@ -13,8 +13,8 @@ from uav_seg.models.catalogue import SHIPPED
 from uav_seg.segmentation.segmenter import Segmenter
 from uav_seg.training import loop
 from uav_seg.training.config import TrainConfig
+from uav_seg.training.data.scenes import GROUND, INSULATOR, OTHER, TOWER, VEGETATION, WIRE, Points
 from uav_seg.training.remembering import Memory, overruled
-from uav_seg.training.scenes import GROUND, INSULATOR, OTHER, TOWER, VEGETATION, WIRE, Points
 
 LAND = np.pad(np.indices((60, 60)).reshape(2, -1).T * 0.5, ((0, 0), (0, 1)))
 LINE = np.vstack([np.linspace((0, y, 15), (30, y + 3, 15.5), 150) for y in (8, 14, 20)])

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from uav_seg.errors import InputError
-from uav_seg.io.claims import claim
+from uav_seg.io.outputs.claims import claim
 from uav_seg.models.weights_file import load_weights
 from uav_seg.training.config import read_config
 from uav_seg.training.fine_tuning import fine_tuning_config

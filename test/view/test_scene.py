@@ -9,13 +9,13 @@ from uav_seg.cli.main import main
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.config import Limits
 from uav_seg.errors import InputError
-from uav_seg.inspection.mission_files import write_waypoints
 from uav_seg.io.clouds import write_cloud
 from uav_seg.io.trajectories import write_trajectory
-from uav_seg.planning.mission import Mission, Waypoint
-from uav_seg.planning.trajectory import Trajectory
+from uav_seg.missions.export.folder import write_waypoints
+from uav_seg.missions.mission import Mission, Waypoint
 from uav_seg.view.scene import SIGHT_M, build_scene
 
 FEET = Frame((0.3048,) * 3, CRS("EPSG:2994"))

@@ -21,7 +21,7 @@ Progress = Callable[[float, float, str], None]  # done, total, stage
 
 def load_cloud(source: Source, crs: str | None) -> Cloud:
     """A cloud to work in: one whose shapes show a wrong unit or a tilt is refused."""
-    from uav_seg.cloud.shape_checks import check_cloud
+    from uav_seg.cloud.shapes.checks import check_cloud
 
     cloud = as_cloud(source, crs)
     check_cloud(source if isinstance(source, (str, Path)) else "the cloud", cloud)

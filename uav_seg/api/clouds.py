@@ -8,10 +8,10 @@ import numpy as np
 
 from uav_seg.api.arguments import File, Progress, Source, as_cloud, files_among
 from uav_seg.cloud.cloud import Cloud
-from uav_seg.io.atomic import check_output
-from uav_seg.io.claims import claim
 from uav_seg.io.clouds import write_cloud, writer_module
-from uav_seg.io.ept import index_of
+from uav_seg.io.formats.ept import index_of
+from uav_seg.io.outputs.atomic import check_output
+from uav_seg.io.outputs.claims import claim
 from uav_seg.io.summary import summarise
 
 if TYPE_CHECKING:

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 from uav_seg.api.arguments import ConfigSource, File, Progress, Source, files_among, load_cloud, load_config
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import all_or_none, check_output
-from uav_seg.io.claims import claim
-from uav_seg.io.own_files import check_own, is_own_picture
+from uav_seg.io.outputs.atomic import all_or_none, check_output
+from uav_seg.io.outputs.claims import claim
+from uav_seg.io.outputs.own_files import check_own, is_own_picture
 
 if TYPE_CHECKING:
+    from uav_seg.api.survey_plans import Answer
     from uav_seg.config import Config
-    from uav_seg.survey_plans import Answer
 
 NO_MODEL = "none"
 
@@ -74,7 +74,7 @@ def plan_queries(
     progress: Progress | None = None,
 ) -> list["Answer"]:
     """An answer for each row of sx, sy, sz, gx, gy, gz, on one map. The folder `out` gets N.csv if row N is solved."""
-    from uav_seg.io.queries import read_queries
+    from uav_seg.io.text.queries import read_queries
     from uav_seg.io.trajectories import check_numbered, write_numbered
 
     inputs = files_among(source, queries, model, config)
@@ -106,7 +106,7 @@ class _Plans:
     def draw(self, picture: File | None, source: Source) -> None:
         if picture is None:
             return
-        from uav_seg.picture import draw
+        from uav_seg.view.picture import draw
 
         solved = [answer.trajectory for answer in self.answers if answer.trajectory is not None]
         title = f"{len(solved)} of {len(self.answers)} queries solved"
@@ -120,7 +120,7 @@ class _Plans:
 def _plan_all(
     cloud: Cloud, ends: np.ndarray, model: File, device: str, config: "Config", progress: Progress | None
 ) -> _Plans:
-    from uav_seg.survey_plans import answer_queries, in_metres
+    from uav_seg.api.survey_plans import answer_queries, in_metres
 
     config, labels, update = in_metres(config, cloud.frame), None, progress or (lambda *_: None)
     if model != NO_MODEL:
@@ -145,7 +145,7 @@ def _settings(config: ConfigSource) -> "Config":
 def _check_picture(picture: File | None, out: File | None, inputs: Sequence[File]) -> None:
     if picture is None:
         return
-    from uav_seg.picture import check_picture_path
+    from uav_seg.view.picture import check_picture_path
 
     check_picture_path(picture)
     check_output(picture, inputs)

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from uav_seg.autopilot.tilt import MAX_TILT_DEG, TiltWatch
 from uav_seg.cloud.poses import PoseBuffer, heading
-from uav_seg.planning.continuity import MAX_ACCELERATION_M_S2, MAX_TURN_DEG_S
-from uav_seg.planning.trajectory import State
+from uav_seg.cloud.trajectory import State
+from uav_seg.flight.odometry_watch import MAX_ACCELERATION_M_S2, MAX_TURN_DEG_S
 
 SHIFT_MEMORY_S = 0.3  # short, because a compass error moves the shift in step with the drone's speed
 TURN_MEMORY_S = 2.0

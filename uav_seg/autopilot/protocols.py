@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from uav_seg.autopilot.alignment import Reading, wrapped
 from uav_seg.autopilot.follower import Order, Phase
+from uav_seg.cloud.trajectory import State
 from uav_seg.errors import InputError
-from uav_seg.planning.trajectory import State
 from uav_seg.sensing.messages import quaternion, vector
 from uav_seg.sensing.px4 import PX4_WORLD_FRAMES, SWAP_ENU_NED, SWAP_FLU_FRD
 

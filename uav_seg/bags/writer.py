@@ -13,7 +13,7 @@ from rosbags.typesys.store import Typestore
 
 from uav_seg.bags.serial import serialise, types
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path
+from uav_seg.io.outputs.atomic import atomic_path
 from uav_seg.sensing.messages import TRANSFORMS, is_static
 
 Write = Callable[[str, Any, float], None]  # topic, message, time of recording

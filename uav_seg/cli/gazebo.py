@@ -35,9 +35,9 @@ def gazebo(
 
     import numpy as np
 
-    from uav_seg.io.own_files import check_own, is_own_picture
+    from uav_seg.io.outputs.own_files import check_own, is_own_picture
     from uav_seg.ros.gazebo_node import GazeboNode, fly_in_gazebo
-    from uav_seg.sim.record import draw_in_world
+    from uav_seg.sim.records.log import draw_in_world
     from uav_seg.sim.results import Outcome
     from uav_seg.sim.worlds import make_world
 

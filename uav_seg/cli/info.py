@@ -29,7 +29,7 @@ def info(
       uav-seg info flight.mcap
     """
     from uav_seg.bags.names import is_bag
-    from uav_seg.io.ept import index_of
+    from uav_seg.io.formats.ept import index_of
 
     if (is_bag(file) and not index_of(file)) or file.suffix.lower() in MESSAGE_SUFFIXES:
         from uav_seg.bags.describe import describe_bag, describe_message

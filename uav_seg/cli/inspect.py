@@ -47,7 +47,8 @@ def inspect(
       uav-seg inspect tiles/ --out report --clearance 7.5 --trust-labels
     """
     from uav_seg.executors import cluster
-    from uav_seg.inspection import api, tables
+    from uav_seg.inspection import api
+    from uav_seg.inspection.report import tables
 
     with cluster(scheduler) as executor, progress("Reading") as update:
         result = api.inspect(

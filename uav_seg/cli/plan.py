@@ -68,7 +68,7 @@ def plan(
         raise InputError("give either --start X Y Z and --goal X Y Z, or --queries FILE")
 
     from uav_seg import api
-    from uav_seg.io.atomic import check_output
+    from uav_seg.io.outputs.atomic import check_output
 
     settings = _with_options(
         api.load_config(config),

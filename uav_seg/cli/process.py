@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from uav_seg.executors import reuse_freed_memory
+from uav_seg.runtime.allocator import reuse_freed_memory
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 RETRY_S = 0.02

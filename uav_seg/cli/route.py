@@ -73,7 +73,7 @@ def route(
         raise InputError("give either --take-off X Y or --take-offs FILE: heights and the way home start from there")
 
     from uav_seg.executors import cluster
-    from uav_seg.inspection.route import route as plan_route
+    from uav_seg.missions.route import route as plan_route
 
     autopilots = list(dict.fromkeys(autopilot.lower().replace(",", " ").split()))
     with cluster(scheduler) as executor, progress("Reading") as update:

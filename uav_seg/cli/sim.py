@@ -87,12 +87,12 @@ def sim(
 def fly_and_draw(
     setup: "Setup", seed: int, stem: Path, draw_labels: bool = False, bag: Path | None = None
 ) -> dict[str, Any]:
-    from uav_seg.io.atomic import all_or_none, check_output
-    from uav_seg.io.claims import claim
-    from uav_seg.io.own_files import check_own, is_own_picture, starts_as
+    from uav_seg.io.outputs.atomic import all_or_none, check_output
+    from uav_seg.io.outputs.claims import claim
+    from uav_seg.io.outputs.own_files import check_own, is_own_picture, starts_as
     from uav_seg.sim.flight import Flight
-    from uav_seg.sim.record import TRACE_HEADER, Record
-    from uav_seg.sim.recording import recording
+    from uav_seg.sim.records.bag import recording
+    from uav_seg.sim.records.log import TRACE_HEADER, Record
     from uav_seg.sim.results import summarise
 
     picture, trace = Path(f"{stem}.png"), Path(f"{stem}.csv")
@@ -125,9 +125,10 @@ def fly_and_draw(
 
 
 def _campaign(setup: "Setup", seeds: range, out: Path, jobs: int | None, scheduler: str | None) -> dict[str, Any]:
-    from uav_seg.executors import cluster, usable_cores
+    from uav_seg.executors import cluster
+    from uav_seg.runtime.threads import usable_cores
     from uav_seg.sim.campaign import ResultLog, simulate
-    from uav_seg.sim.record import describe
+    from uav_seg.sim.records.log import describe
     from uav_seg.sim.results import Result, summarise
 
     log = ResultLog(out, setup)

@@ -27,7 +27,7 @@ def view(
     Example:
       uav-seg view labelled.laz report missions flight.csv
     """
-    from uav_seg.io.atomic import check_output
+    from uav_seg.io.outputs.atomic import check_output
     from uav_seg.view.scene import build_scene
     from uav_seg.view.window import load_open3d, show
 

@@ -8,14 +8,14 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
 from uav_seg.inspection.cautions import cautions
 from uav_seg.inspection.coverage import coverage
-from uav_seg.inspection.findings import TALLEST_TREE_M, find_threats
-from uav_seg.inspection.geojson import geojson_text
-from uav_seg.inspection.report import report_html
+from uav_seg.inspection.report.geojson import geojson_text
+from uav_seg.inspection.report.html import report_html
+from uav_seg.inspection.report.tables import FIRST_COLUMNS, TABLES, csv_text
 from uav_seg.inspection.result import Inspection
 from uav_seg.inspection.survey import check_folder, open_store
-from uav_seg.inspection.tables import FIRST_COLUMNS, TABLES, csv_text
-from uav_seg.io.atomic import all_or_none, atomic_path
-from uav_seg.io.own_files import check_own, starts_as
+from uav_seg.inspection.threats.findings import TALLEST_TREE_M, find_threats
+from uav_seg.io.outputs.atomic import all_or_none, atomic_path
+from uav_seg.io.outputs.own_files import check_own, starts_as
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import on_cores
 from uav_seg.segmentation.survey import Progress

@@ -7,8 +7,8 @@ import numpy as np
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.coverage import Coverage
-from uav_seg.inspection.findings import Threats
-from uav_seg.inspection.implied_wires import implied_wires, starts_at
+from uav_seg.inspection.report.implied_wires import implied_wires, starts_at
+from uav_seg.inspection.threats.findings import Threats
 from uav_seg.io.datums import datum_is_unknown
 from uav_seg.lines.model import Lines, Span, Tower
 

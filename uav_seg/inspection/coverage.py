@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.lines.groups import tree_of
+from uav_seg.lines.measured.span_grouping import LEAST_SPAN_M
 from uav_seg.lines.model import Span
 from uav_seg.lines.patch import Patch
-from uav_seg.lines.span_grouping import LEAST_SPAN_M
 from uav_seg.lines.store import PointStore
 
 _CELL_M = 1.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uav_seg.cloud.frame import Frame
 from uav_seg.inspection.coverage import Coverage
-from uav_seg.inspection.findings import Finding, Threats
+from uav_seg.inspection.threats.findings import Finding, Threats
 from uav_seg.lines.model import Lines, Span
 from uav_seg.segmentation.sizes import Sizes
 

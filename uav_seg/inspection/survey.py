@@ -12,7 +12,7 @@ from uav_seg.api.arguments import files_among
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import check_output
+from uav_seg.io.outputs.atomic import check_output
 from uav_seg.io.parts import survey_files
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.model import Lines

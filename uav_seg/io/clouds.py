@@ -15,9 +15,9 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.cloud.given_frame import given_frame
 from uav_seg.errors import InputError
-from uav_seg.io import arrays, ept
-from uav_seg.io.atomic import atomic_path
-from uav_seg.io.limits import MAX_COORDINATE
+from uav_seg.io.formats import arrays, ept
+from uav_seg.io.formats.limits import MAX_COORDINATE
+from uav_seg.io.outputs.atomic import atomic_path
 
 FORMATS = {
     **dict.fromkeys([".las", ".laz"], "las"),
@@ -120,7 +120,9 @@ def _module_by_suffix(path: str | Path) -> ModuleType:
     suffix = Path(path).suffix.lower()
     if suffix not in FORMATS:
         raise InputError(f"{path}: not a point cloud format; the suffix must be one of {' '.join(FORMATS)}")
-    return import_module(f"uav_seg.io.{FORMATS[suffix]}")
+    return import_module(
+        "uav_seg.io.las.files" if FORMATS[suffix] == "las" else f"uav_seg.io.formats.{FORMATS[suffix]}"
+    )
 
 
 def _stated_frame(cloud: Cloud, module: ModuleType) -> Frame:

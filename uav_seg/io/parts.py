@@ -11,8 +11,8 @@ from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.cloud.frame import Frame
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import FORMATS, framed, read_cloud, reading, write_cloud, writing
-from uav_seg.io.ept import index_of
-from uav_seg.io.records import records_of
+from uav_seg.io.formats.ept import index_of
+from uav_seg.io.formats.records import records_of
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from uav_seg.errors import InputError
-from uav_seg.io.text import read_text
+from uav_seg.io.text.files import read_text
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from uav_seg.cloud.frame import Frame
-from uav_seg.io.atomic import all_or_none, atomic_path, check_output
-from uav_seg.io.own_files import check_own, starts_as
-from uav_seg.planning.trajectory import Trajectory
+from uav_seg.cloud.trajectory import Trajectory
+from uav_seg.io.outputs.atomic import all_or_none, atomic_path, check_output
+from uav_seg.io.outputs.own_files import check_own, starts_as
 
 HEADER = "t,x,y,z,vx,vy,vz,ax,ay,az,yaw"
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.ops.box_index import BoxIndex, index_boxes, overlapping
+from uav_seg.ops.neighbours.box_index import BoxIndex, index_boxes, overlapping
 
 MAX_GAP_M = 40.0  # the longest stretch with no hit that is bridged
 MIN_LENGTH_M = 4.0

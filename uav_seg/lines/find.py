@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uav_seg.lines.edges import cut_lines
 from uav_seg.lines.groups import tree_of
-from uav_seg.lines.hits import HIT, STEEL, Hits, steel, wire_hits
-from uav_seg.lines.implied import line_height_m, with_implied
 from uav_seg.lines.land import Land, land_cells
-from uav_seg.lines.links import wireless
-from uav_seg.lines.loose import Loose
+from uav_seg.lines.measured.hits import HIT, STEEL, Hits, steel, wire_hits
+from uav_seg.lines.measured.links import wireless
+from uav_seg.lines.measured.span_grouping import LEAST_SPAN_M, Draft, in_order
+from uav_seg.lines.measured.spans import Towers, assembled, measured_spans
+from uav_seg.lines.measured.structures import Structure, Structures
+from uav_seg.lines.measured.supports import measure
+from uav_seg.lines.measured.tracing import strung
 from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, Tower
-from uav_seg.lines.onward import Onward
-from uav_seg.lines.span_grouping import LEAST_SPAN_M, Draft, in_order
-from uav_seg.lines.spans import Towers, assembled, measured_spans
-from uav_seg.lines.stays import REACH_SHARE, stays
 from uav_seg.lines.store import PointStore, Progress, inside, on_cores
-from uav_seg.lines.structures import Structure, Structures
-from uav_seg.lines.supports import measure
-from uav_seg.lines.tracing import strung
-from uav_seg.lines.untraced import along_row
+from uav_seg.lines.unseen.edges import cut_lines
+from uav_seg.lines.unseen.implied import line_height_m, with_implied
+from uav_seg.lines.unseen.loose import Loose
+from uav_seg.lines.unseen.onward import Onward
+from uav_seg.lines.unseen.stays import REACH_SHARE, stays
+from uav_seg.lines.unseen.untraced import along_row
 
 _CONTEXT_M = 16.0
 _LEAST_BLOCK_POINTS = 4

@@ -5,7 +5,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
 
 _CHAIN_LINKS = 24  # bounds the memory, however dense the points
 

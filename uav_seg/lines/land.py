@@ -5,7 +5,7 @@ import numpy as np
 from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.lines.groups import tree_of
 from uav_seg.lines.patch import Patch
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.ops.voxels.grid import first_in_cell
 
 CELL_M = 4.0
 _STEP_M = 2.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import HANGING, Label
-from uav_seg.ops.voxels import first_in_cell, number_cells
+from uav_seg.ops.voxels.grid import first_in_cell, number_cells
 
 _GROUND_CELL_M, _GROUND_CELLS, _GROUND_REACH_M = 1.0, 5, 40.0
 _SLIVER_CELL_M, _SLIVER_CELLS = 2.0, 4

@@ -9,9 +9,9 @@ from typing import IO, TypeVar
 import numpy as np
 
 from uav_seg.cloud.classes import Label
-from uav_seg.executors import in_order, usable_cores
 from uav_seg.lines.groups import members
 from uav_seg.lines.patch import Patch
+from uav_seg.runtime.threads import in_order, usable_cores
 
 Progress = Callable[[float, float, str], None]  # done, total, stage
 Item = TypeVar("Item")

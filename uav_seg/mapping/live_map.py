@@ -11,22 +11,22 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SensorModel
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.executors import alongside
 from uav_seg.lines.catenary import Wire
-from uav_seg.mapping import cells, clearing, window
-from uav_seg.mapping.aloft import look_under, mark_alone
 from uav_seg.mapping.boxes import joined
-from uav_seg.mapping.cell_margins import boxes_of, outgrown, settle
-from uav_seg.mapping.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
 from uav_seg.mapping.distance_field import DistanceField
-from uav_seg.mapping.free_space import clearance, open_cells, steepest
-from uav_seg.mapping.lidars import LidarState
-from uav_seg.mapping.live_field import LiveField, ObstaclesNear, Stamping
-from uav_seg.mapping.live_wires import string_wires
+from uav_seg.mapping.live import cells, clearing, window
+from uav_seg.mapping.live.cell_margins import boxes_of, outgrown, settle
+from uav_seg.mapping.live.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
+from uav_seg.mapping.live.field import LiveField, ObstaclesNear, Stamping
+from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
+from uav_seg.mapping.live.lidars import LidarState
+from uav_seg.mapping.live.range_image import RangeImage, range_image, without_blocked
+from uav_seg.mapping.live.strays import doubt_strays, drop_strays
+from uav_seg.mapping.live.votes import vote
+from uav_seg.mapping.live.wire_candidates import look_under, mark_alone
+from uav_seg.mapping.live.wires import string_wires
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.mapping.range_image import RangeImage, range_image, without_blocked
-from uav_seg.mapping.strays import doubt_strays, drop_strays
-from uav_seg.mapping.votes import vote
+from uav_seg.runtime.threads import alongside
 
 __all__ = ["FREE", "OCCUPIED", "UNKNOWN", "LiveMap"]
 

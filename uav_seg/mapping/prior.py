@@ -12,17 +12,17 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.cloud.scan import Scan
-from uav_seg.cloud.shape_checks import warn_of_shapes
+from uav_seg.cloud.shapes.checks import warn_of_shapes
 from uav_seg.config import Config, Finite, MapSettings, Settings
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud
-from uav_seg.mapping.alignment import misfit
 from uav_seg.mapping.boxes import chosen
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.mapping.prior_alignment import misfit
 from uav_seg.mapping.survey_map import SurveyMap
-from uav_seg.ops.box_index import index_boxes, overlapping
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
+from uav_seg.ops.voxels.grid import first_in_cell
 
 SURVEY_FRAME = "survey"  # the frame_id of goals in the prior's own coordinates
 CHECKED_SCANS = 10

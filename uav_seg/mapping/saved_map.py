@@ -11,8 +11,8 @@ import numpy as np
 from uav_seg.cloud.classes import LAS_CODES
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.errors import InputError
-from uav_seg.io.arrays import MAP_VERSION, MAP_VERSION_KEY
 from uav_seg.io.clouds import write_cloud
+from uav_seg.io.formats.arrays import MAP_VERSION, MAP_VERSION_KEY
 from uav_seg.mapping.live_map import LiveMap
 
 _MERGE_CELLS = 1_000_000

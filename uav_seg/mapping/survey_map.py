@@ -10,12 +10,12 @@ from uav_seg.lines.find import lines_in
 from uav_seg.lines.model import Lines
 from uav_seg.lines.store import PointStore
 from uav_seg.mapping.boxes import chosen, joined, point_boxes
-from uav_seg.mapping.line_obstacles import line_obstacles, near_a_cut
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.mapping.site import bounding_box, on_site
-from uav_seg.mapping.survey_field import Grids
-from uav_seg.mapping.terrain import Terrain, return_spacing, shows_land
-from uav_seg.ops.box_index import index_boxes, overlapping
+from uav_seg.mapping.survey.grid import Grids
+from uav_seg.mapping.survey.line_obstacles import line_obstacles, near_a_cut
+from uav_seg.mapping.survey.site import bounding_box, on_site
+from uav_seg.mapping.survey.terrain import Terrain, return_spacing, shows_land
+from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
 
 MAX_EXTENT_M = 400_000.0
 HEADROOM_M = 5.0  # above the margin of the highest point

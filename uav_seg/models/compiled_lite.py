@@ -10,12 +10,18 @@ from safetensors import SafetensorError, safe_open
 
 from uav_seg.cloud.schemes import SCHEMES
 from uav_seg.models.catalogue import FORMAT_VERSION, LITE_TILE_VOXELS, LiteSettings
-from uav_seg.ops import layers
-from uav_seg.ops.description import COARSE_COLUMNS, COARSE_FEATURES, COLUMN_OF_FEATURE, FINEST_FEATURES, feature_tables
-from uav_seg.ops.lanes import HAS_BFLOAT16
-from uav_seg.ops.layers import Linear, dense, pad_columns
-from uav_seg.ops.pyramid import Level, build_pyramid
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.features.description import (
+    COARSE_COLUMNS,
+    COARSE_FEATURES,
+    COLUMN_OF_FEATURE,
+    FINEST_FEATURES,
+    feature_tables,
+)
+from uav_seg.ops.layers import inference
+from uav_seg.ops.layers.inference import Linear, dense, pad_columns
+from uav_seg.ops.voxels.grid import Voxels
+from uav_seg.ops.voxels.pyramid import Level, build_pyramid
+from uav_seg.runtime.simd import HAS_BFLOAT16
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class _Block:
     reduce: Linear
 
     def __call__(self, x: np.ndarray, neighbours: np.ndarray, then: Linear | None = None) -> np.ndarray:
-        return layers.residual_block(x, neighbours, self.taps, self.channels, self.expand, self.reduce, then)
+        return inference.residual_block(x, neighbours, self.taps, self.channels, self.expand, self.reduce, then)
 
 
 class CompiledLite:
@@ -50,7 +56,7 @@ class CompiledLite:
             elif name.startswith("down"):  # its inputs are the children's values and then the features
                 children = COARSE_COLUMNS + np.arange(inputs - COARSE_FEATURES)
                 weight = _in_columns(weight, np.r_[children, COLUMN_OF_FEATURE[:COARSE_FEATURES]])
-            return layers.pack_linear(weight, take(f"{name}.bias", outputs), bfloat16)
+            return inference.pack_linear(weight, take(f"{name}.bias", outputs), bfloat16)
 
         def block(name: str, width: int) -> _Block:
             taps = pad_columns(np.vstack([take(f"{name}.taps", 27, width), take(f"{name}.bias", width)]))
@@ -90,7 +96,9 @@ class CompiledLite:
             x = block(x, neighbours)
         last = self.decoders[depth] if levels else blocks[-1]
         if levels:
-            layers.add_parents(x, parent, self._from_level(depth + 1, levels, voxel_m, [layers.pooled(x, parent)]))
+            inference.add_parents(
+                x, parent, self._from_level(depth + 1, levels, voxel_m, [inference.pooled(x, parent)])
+            )
         return last(x, neighbours, self.up[depth - 1] if depth else self.head)
 
 

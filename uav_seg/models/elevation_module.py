@@ -5,8 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from uav_seg.ops.neighbours import PointIndex
-from uav_seg.ops.norms import LayerNormRelu
+from uav_seg.ops.layers.norms import LayerNormRelu
+from uav_seg.ops.neighbours.search import PointIndex
 
 ELEVATION_KINDS = ("histogram", "z", "z+")  # the last two are the paper's ablations
 RADIUS_M = 1.0

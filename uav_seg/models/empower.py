@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.point_layers import Merge, PointNetwork, PointSettings, Stem, require_range, require_widths
 from uav_seg.models.point_sets import PointInput, Sample, nearest_in_tiles, sample_levels
-from uav_seg.ops.attention import attend
-from uav_seg.ops.lanes import LANES
-from uav_seg.ops.norms import LayerNormRelu
+from uav_seg.ops.layers.attention import attend
+from uav_seg.ops.layers.norms import LayerNormRelu
+from uav_seg.runtime.simd import LANES
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from uav_seg.models.catalogue import LITE_TILE_VOXELS, LiteSettings
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.features import LevelInput, describe, join, joined_order
 from uav_seg.models.network import Network
-from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
-from uav_seg.ops.sparse import convolve, max_pool
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops.features.description import COARSE_FEATURES, FINEST_FEATURES
+from uav_seg.ops.layers.sparse import convolve, max_pool
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 
 class Block(nn.Module):

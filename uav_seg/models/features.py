@@ -7,10 +7,11 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from uav_seg.ops import on_device, tables
-from uav_seg.ops.description import level_features
-from uav_seg.ops.pyramid import build_pyramid
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops import tables
+from uav_seg.ops.features.description import level_features
+from uav_seg.ops.voxels import on_device
+from uav_seg.ops.voxels.pyramid import build_pyramid
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 
 @dataclass(frozen=True)

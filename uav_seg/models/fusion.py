@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from uav_seg.models.network import Network
 from uav_seg.models.ptv3 import BackboneSettings, PointTransformerV3, Stage, by_rows
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 EMBEDDING_WIDTH = 32
 

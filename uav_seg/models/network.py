@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from uav_seg.cloud.schemes import SCHEMES, Scheme
 from uav_seg.models.catalogue import MODELS, NetworkSettings
 from uav_seg.models.devices import fast_precision
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import Voxels
+from uav_seg.ops.voxels.grid import Voxels
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 
 class Network(nn.Module, ABC):

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.point_layers import Merge, PointNetwork, PointSettings, Stem, require_range, require_widths
 from uav_seg.models.point_sets import PointInput, Sample, nearest_in_tiles, offsets_to, sample_levels
-from uav_seg.ops.gathering import group
-from uav_seg.ops.norms import BatchNormRelu
+from uav_seg.ops.layers.gathering import group
+from uav_seg.ops.layers.norms import BatchNormRelu
 
 ATTENTIONS = ("pham", "cbam", "none")
 STRIDE = 4  # each level keeps a quarter of the points, in balls twice as wide

@@ -12,10 +12,10 @@ from uav_seg.models.chunks import in_chunks
 from uav_seg.models.elevation_module import ELEVATION_KINDS, ElevationModule
 from uav_seg.models.network import Network
 from uav_seg.models.point_sets import PointInput, Sample, describe_points, feature_widths, joined
-from uav_seg.ops.gathering import blend
-from uav_seg.ops.lanes import LANES
-from uav_seg.ops.neighbours import PointIndex
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops.layers.gathering import blend
+from uav_seg.ops.neighbours.search import PointIndex
+from uav_seg.ops.voxels.tensors import VoxelTensors
+from uav_seg.runtime.simd import LANES
 
 
 @dataclass(frozen=True)

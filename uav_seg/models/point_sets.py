@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from uav_seg.models.features import describe, end_to_end, joined_order
-from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
-from uav_seg.ops.neighbours import PointIndex, index_points
-from uav_seg.ops.voxel_tensors import VoxelTensors, divide
+from uav_seg.ops.features.description import COARSE_FEATURES, FINEST_FEATURES
+from uav_seg.ops.neighbours.search import PointIndex, index_points
+from uav_seg.ops.voxels.tensors import VoxelTensors, divide
 
 BLOCK_M = 32.0  # the side of a square that stands for one of the papers' samples
 HIGHEST_BLOCKS = 8.0  # so that a stray point's height stays in the range that was learned

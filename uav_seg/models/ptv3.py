@@ -12,13 +12,13 @@ from uav_seg.models.catalogue import NetworkSettings
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.elevation_module import ELEVATION_KINDS, ElevationModule
 from uav_seg.models.features import LevelInput, Pyramid, describe, join, joined_order
-from uav_seg.ops.curves import CURVES
-from uav_seg.ops.description import COARSE_FEATURES, FINEST_FEATURES
-from uav_seg.ops.neighbours import index_points
-from uav_seg.ops.patches import Patches, attend, cut_patches
-from uav_seg.ops.sparse import convolve, max_pool
-from uav_seg.ops.standardising import standardise
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops.features.description import COARSE_FEATURES, FINEST_FEATURES
+from uav_seg.ops.layers.patches import Patches, attend, cut_patches
+from uav_seg.ops.layers.space_filling import CURVES
+from uav_seg.ops.layers.sparse import convolve, max_pool
+from uav_seg.ops.layers.standardising import standardise
+from uav_seg.ops.neighbours.search import index_points
+from uav_seg.ops.voxels.tensors import VoxelTensors
 
 CACHED_ROWS = 8192  # the hidden values of this many voxels stay in a CPU's cache
 ED_WIDTHS = (128, 64, 32)

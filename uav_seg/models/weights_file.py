@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path
+from uav_seg.io.outputs.atomic import atomic_path
 from uav_seg.models.catalogue import FORMAT_VERSION, MODELS, weights_path
 from uav_seg.models.network import Network, network_type
 

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
+from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Limits
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import Map
-from uav_seg.planning.trajectory import STEP_S, Trajectory
 
 ROWS_A_LOOKUP = 64
 ROWS_A_CULL = 8

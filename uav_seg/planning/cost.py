@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.planning.curves import spline_basis
-from uav_seg.planning.floor import low_cost_and_gradient
+from uav_seg.flight.floor import low_cost_and_gradient
+from uav_seg.planning.polylines import spline_basis
 from uav_seg.planning.space import Space, slack_and_gradient
 
 MARGIN_FACTOR = 30.0  # how much more steeply the clearance term rises inside a margin

@@ -8,7 +8,7 @@ import numpy as np
 from uav_seg.mapping.distance_field import DistanceField
 from uav_seg.mapping.obstacles import Map, Obstacles
 from uav_seg.planning.check import chord_slack, respects_margins
-from uav_seg.planning.curves import subdivide
+from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.space import Space
 
 MAX_LEGS = 6

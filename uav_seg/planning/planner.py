@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uav_seg.cloud.trajectory import State, Trajectory
 from uav_seg.config import Config, Limits
 from uav_seg.errors import Failure, InputError, PlanningError
 from uav_seg.mapping.obstacles import Map
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import START_TOLERANCE_M, check
-from uav_seg.planning.curves import subdivide
 from uav_seg.planning.escape import escape, exact_slack
+from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.routing import candidate_routes
 from uav_seg.planning.seeding import seed_routes
 from uav_seg.planning.space import Space, make_space, slack_along
 from uav_seg.planning.timing import Motion, follow
-from uav_seg.planning.trajectory import State, Trajectory
 
 CAUTIONS = (1.0, 4.0, 16.0)
 MAX_ROUTE_CELLS = 100_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_seg.planning.cost import Weights, make_weights, pack_costs
-from uav_seg.planning.curves import arc_length, resample, spline_points, subdivide
 from uav_seg.planning.igwo import igwo_wf
 from uav_seg.planning.polish import polish
+from uav_seg.planning.polylines import arc_length, resample, spline_points, subdivide
 from uav_seg.planning.space import Space, slack_along
 
 WOLVES = 12

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from uav_seg.flight.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL, DistanceField
-from uav_seg.planning.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 
 
 class Space(NamedTuple):

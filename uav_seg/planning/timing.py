@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from uav_seg.cloud.trajectory import STEP_S, State, Trajectory
 from uav_seg.config import Limits
-from uav_seg.planning.curves import arc_length, interpolate
-from uav_seg.planning.trajectory import STEP_S, State, Trajectory
+from uav_seg.planning.polylines import arc_length, interpolate
 
 HEADROOM = 0.995  # keeps rounded output within the limits
 ALONG_SHARE = 0.9  # of the acceleration limit; the rest lets the leader rejoin a route that it starts beside

@@ -13,16 +13,16 @@ from uav_seg.bags.serial import build
 from uav_seg.bags.writer import Write, write_bag
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path
+from uav_seg.flight.navigator import Mode
 from uav_seg.io.clouds import write_cloud
-from uav_seg.io.own_files import IsOwn, check_own, is_own_picture, starts_as, summary_in
+from uav_seg.io.outputs.atomic import atomic_path
+from uav_seg.io.outputs.own_files import IsOwn, check_own, is_own_picture, starts_as, summary_in
 from uav_seg.io.trajectories import HEADER, is_trajectory_file, write_trajectory
 from uav_seg.mapping.saved_map import is_saved_map, save_map
-from uav_seg.picture import draw
-from uav_seg.planning.navigator import Mode
-from uav_seg.planning.trajectory import Trajectory
 from uav_seg.replay.player import Player, Step
+from uav_seg.view.picture import draw
 
 SCANS_HEADER = "stamp,lidar,points,x,y,z,latency_ms,mode,reason"
 TRAJECTORIES_HEADER = f"number,start,{HEADER}"

@@ -11,13 +11,13 @@ from uav_seg.bags.inputs import Inputs
 from uav_seg.bags.reader import Message
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SensorModel
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config
 from uav_seg.errors import InputError, PlanningError
+from uav_seg.flight.navigator import Update
 from uav_seg.mapping.prior import Prior
 from uav_seg.mapping.saved_map import WholeMap
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.navigator import Update
-from uav_seg.planning.trajectory import State
 from uav_seg.sensing import placing
 from uav_seg.sensing.locator import CLOCK_GAP_S, Locator
 from uav_seg.sensing.messages import CLOUD, ODOMETRY, TRANSFORMS, RawCloud, frame_name, is_static, position

@@ -14,10 +14,10 @@ from uav_seg.bags.inputs import choose_inputs
 from uav_seg.bags.reader import Bag
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import all_or_none, atomic_path, check_output
-from uav_seg.io.claims import claim
+from uav_seg.io.outputs.atomic import all_or_none, atomic_path, check_output
+from uav_seg.io.outputs.claims import claim
 from uav_seg.io.presets import AUTO, read_sensor
-from uav_seg.io.waypoints import read_waypoints
+from uav_seg.io.text.waypoints import read_waypoints
 from uav_seg.mapping.prior import PriorSettings, load_prior
 from uav_seg.replay.outputs import FILES, Outputs, check_folder, earlier_trajectory
 from uav_seg.replay.player import Player

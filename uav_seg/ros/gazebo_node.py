@@ -15,7 +15,7 @@ from uav_seg.ros.sim_node import SimNode
 from uav_seg.ros.stack import STACKS, processes
 from uav_seg.sim.drone import Frame
 from uav_seg.sim.gazebo.drone import GazeboDrone
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
 
 XYZ = np.dtype([(axis, np.float32) for axis in "xyz"])
 

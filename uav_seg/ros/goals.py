@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from uav_seg.errors import InputError
-from uav_seg.io.waypoints import MAX_WAYPOINTS
+from uav_seg.io.text.waypoints import MAX_WAYPOINTS
 from uav_seg.mapping.prior import SURVEY_FRAME, Prior
 from uav_seg.pipeline import Pipeline
 from uav_seg.sensing.locator import Locator

@@ -12,9 +12,9 @@ from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.classes import Label
+from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.errors import InputError
 from uav_seg.io import pointcloud2
-from uav_seg.planning.trajectory import STEP_S, Trajectory
 from uav_seg.sensing.building import Builder
 from uav_seg.sensing.messages import frame_name, on_earth, quaternion, seconds, vector
 from uav_seg.sensing.px4 import as_odometry, is_px4_estimate

@@ -16,12 +16,12 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import check_output
-from uav_seg.io.waypoints import read_waypoints
+from uav_seg.flight.navigator import Mode, Update
+from uav_seg.io.outputs.atomic import check_output
+from uav_seg.io.text.waypoints import read_waypoints
 from uav_seg.mapping.prior import SURVEY_FRAME, Prior, PriorSettings, load_prior
 from uav_seg.mapping.saved_map import save_map
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.navigator import Mode, Update
 from uav_seg.ros.goals import Goal, Requests
 from uav_seg.ros.messages import build, read_labels
 from uav_seg.ros.node import ERROR, OK, WARN, run

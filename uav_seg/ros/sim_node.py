@@ -10,7 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.rotations import position_and_quaternion
-from uav_seg.planning.trajectory import Trajectory
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.ros.messages import build, read_trajectory
 from uav_seg.ros.node import ERROR, OK, WARN, as_text, run
 from uav_seg.ros.source_node import SourceNode
@@ -18,7 +18,7 @@ from uav_seg.sim.drivers import driver_points
 from uav_seg.sim.drone import Frame, SimulatedDrone
 from uav_seg.sim.judge import Judge, Progress
 from uav_seg.sim.results import Outcome
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
 from uav_seg.sim.worlds import make_world
 
 DEFAULT_SENSOR = "os1"

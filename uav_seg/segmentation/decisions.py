@@ -9,7 +9,7 @@ from torch import Tensor
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.schemes import Scheme
-from uav_seg.ops.voxel_tensors import sum_rows
+from uav_seg.ops.voxels.tensors import sum_rows
 
 STRUNG = (Label.WIRE, Label.INSULATOR)  # these keep the wire's margin, and have kinds
 

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from uav_seg.models.features import end_to_end
 from uav_seg.models.fusion import Fusion
-from uav_seg.ops.coarsening import coarsen
-from uav_seg.ops.spheres import cut_spheres
-from uav_seg.ops.voxel_tensors import VoxelTensors
+from uav_seg.ops.neighbours.spheres import cut_spheres
+from uav_seg.ops.voxels.coarsening import coarsen
+from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.segmentation.decisions import best_classes
 from uav_seg.segmentation.tiles import in_batches
 from uav_seg.segmentation.verification import verify

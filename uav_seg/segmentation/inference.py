@@ -10,8 +10,8 @@ from torch import Tensor
 from uav_seg.cloud.classes import Label
 from uav_seg.models.fusion import Fusion
 from uav_seg.models.network import Network
-from uav_seg.ops.voxel_tensors import VoxelTensors, distinct_rows, divide, voxelise_tensor
-from uav_seg.ops.voxels import FARTHEST_M, Voxels
+from uav_seg.ops.voxels.grid import FARTHEST_M, Voxels
+from uav_seg.ops.voxels.tensors import VoxelTensors, distinct_rows, divide, voxelise_tensor
 from uav_seg.segmentation.decisions import Decisions, best_classes, decide
 from uav_seg.segmentation.fusion import fuse
 from uav_seg.segmentation.tiles import OVERLAP_SQUARES, SQUARE_M, add_squares, cut_boxes, in_batches

@@ -13,8 +13,8 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.cloud import CLASSIFICATION
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import check_output
 from uav_seg.io.clouds import FORMATS, ONLY_READ, writer_module
+from uav_seg.io.outputs.atomic import check_output
 from uav_seg.io.parts import Part, is_one_cloud, survey_files, write_parts
 from uav_seg.segmentation.scratch import read_stamp
 from uav_seg.segmentation.sizes import Heights, Sizes

@@ -5,7 +5,7 @@ import numpy as np
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.las_codes import SHIELD_WIRE_CODE
-from uav_seg.ops.voxels import first_in_cell, voxelise
+from uav_seg.ops.voxels.grid import first_in_cell, voxelise
 
 LOW_VEGETATION_CODE = 3
 VEGETATION_STEPS_M = (0.5, 1.5)  # low, medium, high: the steps of the French national survey

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 
 from uav_seg.cloud.frame import Frame
-from uav_seg.cloud.shape_checks import sampled_parts, sampled_rows
+from uav_seg.cloud.shapes.checks import sampled_parts, sampled_rows
 from uav_seg.errors import InputError
-from uav_seg.executors import in_order
 from uav_seg.io.parts import Member, Part, read_parts
+from uav_seg.runtime.threads import in_order
 from uav_seg.segmentation.keeping import Keeping
 from uav_seg.segmentation.scratch import FORMAT_VERSION, Scratch, Stored
 from uav_seg.segmentation.tile_jobs import holds_voxels, store_voxels

@@ -5,7 +5,7 @@ from threading import Lock
 import numpy as np
 
 from uav_seg.cloud.scan import Scan
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.ops.voxels.grid import first_in_cell
 
 SPACING_M = 0.25
 INTERLEAVE_S = 1.0  # the scans of two sensors may come this far out of order

@@ -15,8 +15,8 @@ from typing import Any, Literal
 import numpy as np
 
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path
-from uav_seg.io.claims import BusyError, claim, is_job_file, temporary_in
+from uav_seg.io.outputs.atomic import atomic_path
+from uav_seg.io.outputs.claims import BusyError, claim, is_job_file, temporary_in
 
 FORMAT_VERSION = 2  # version 1 did not set noise aside, and has no `codes` or `withheld` beside its voxels
 STAMP = "uav-seg-scratch.json"

@@ -13,11 +13,11 @@ import numpy as np
 
 from uav_seg.cloud.classes import Label
 from uav_seg.errors import InputError
-from uav_seg.executors import usable_cores
 from uav_seg.models.catalogue import weights_path
 from uav_seg.models.compiled_lite import CompiledLite, load_compiled
-from uav_seg.ops.layers import most_probable
-from uav_seg.ops.voxels import Voxels, voxelise
+from uav_seg.ops.layers.inference import most_probable
+from uav_seg.ops.voxels.grid import Voxels, voxelise
+from uav_seg.runtime.threads import usable_cores
 from uav_seg.segmentation.tiles import Tile, close_gaps, cut_tiles, in_batches
 
 if TYPE_CHECKING:

@@ -18,10 +18,10 @@ from uav_seg.cloud.cloud import CLASSIFICATION, Cloud
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.frame import Frame
 from uav_seg.cloud.las_codes import HAS_LABEL, LABEL_OF_CODE, NOISE_CODES
-from uav_seg.cloud.shape_checks import check_shapes
+from uav_seg.cloud.shapes.checks import check_shapes
 from uav_seg.errors import InputError
-from uav_seg.executors import in_order, usable_cores
 from uav_seg.io.parts import Member, Part, open_members, survey_files
+from uav_seg.runtime.threads import in_order, usable_cores
 from uav_seg.segmentation.keeping import Codes, Keeping
 from uav_seg.segmentation.las_codes import codes_of
 from uav_seg.segmentation.reading import Progress, Reader, load_part

@@ -12,10 +12,10 @@ import numpy as np
 
 from uav_seg.cloud.classes import Label
 from uav_seg.errors import InputError
-from uav_seg.executors import in_order
 from uav_seg.models.catalogue import SHIPPED, weights_path
-from uav_seg.ops.heights import ground_under
-from uav_seg.ops.voxels import Voxels, merge_voxels, voxelise
+from uav_seg.ops.features.heights import ground_under
+from uav_seg.ops.voxels.grid import Voxels, merge_voxels, voxelise
+from uav_seg.runtime.threads import in_order
 from uav_seg.segmentation.scratch import Scratch, Stored
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
 from uav_seg.segmentation.tiles import (

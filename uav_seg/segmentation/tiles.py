@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from uav_seg.ops.voxels import Voxels, number_cells
+from uav_seg.ops.voxels.grid import Voxels, number_cells
 
 SQUARE_M = 10.0
 OVERLAP_M = 20.0

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.schemes import Scheme
-from uav_seg.ops.clusters import cluster_points
-from uav_seg.ops.neighbours import index_points
-from uav_seg.ops.voxel_tensors import sum_rows
+from uav_seg.ops.neighbours.clusters import cluster_points
+from uav_seg.ops.neighbours.search import index_points
+from uav_seg.ops.voxels.tensors import sum_rows
 from uav_seg.segmentation.decisions import STRUNG, labels_of
 
 LEAST_SCORE = 0.4

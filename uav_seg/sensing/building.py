@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from uav_seg.cloud.rotations import rotation_matrix
+from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.errors import InputError
 from uav_seg.io import pointcloud2
-from uav_seg.planning.trajectory import STEP_S, Trajectory
 
 LEVEL, ZERO = np.array([0.0, 0.0, 0.0, 1.0]), np.zeros(3)
 

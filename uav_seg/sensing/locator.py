@@ -7,10 +7,10 @@ from pydantic import Field
 
 from uav_seg.cloud.poses import PoseBuffer, heading
 from uav_seg.cloud.rotations import position_and_quaternion, rotation_matrix
+from uav_seg.cloud.trajectory import State
 from uav_seg.cloud.transforms import FrameTree
 from uav_seg.config import Settings
 from uav_seg.errors import InputError
-from uav_seg.planning.trajectory import State
 from uav_seg.sensing.messages import frame_name, position, quaternion, seconds, vector
 
 MAX_SPEED_M_S = 100.0

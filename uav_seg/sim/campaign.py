@@ -14,8 +14,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from uav_seg.errors import InputError, UavSegError
-from uav_seg.io.atomic import atomic_path, check_output
-from uav_seg.io.claims import claim
+from uav_seg.io.outputs.atomic import atomic_path, check_output
+from uav_seg.io.outputs.claims import claim
 from uav_seg.models.catalogue import SHIPPED
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.results import Result

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uav_seg.planning.trajectory import Trajectory
-from uav_seg.sim.controller import CONTROL_STEP_S
+from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.sim.lidar import Lidar, Sweep
-from uav_seg.sim.odometry import Odometry
-from uav_seg.sim.vehicle import Vehicle
-from uav_seg.sim.world import World
+from uav_seg.sim.vehicle.controller import CONTROL_STEP_S
+from uav_seg.sim.vehicle.odometry import Odometry
+from uav_seg.sim.vehicle.quadrotor import Vehicle
+from uav_seg.sim.world.model import World
 
 LIDAR_HEIGHT_M = 0.1  # above the body's centre
 

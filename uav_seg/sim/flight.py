@@ -11,17 +11,17 @@ import numpy as np
 from uav_seg.cloud.poses import PoseBuffer
 from uav_seg.cloud.scan import Scan, assemble_scan
 from uav_seg.cloud.sensors import SENSORS
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config
 from uav_seg.errors import InputError, PlanningError
+from uav_seg.flight.navigator import Update
 from uav_seg.pipeline import Pipeline
-from uav_seg.planning.navigator import Update
-from uav_seg.planning.trajectory import State
 from uav_seg.sim.drone import Frame, SimulatedDrone
 from uav_seg.sim.judge import Judge, Progress, fenced
 from uav_seg.sim.known_world import known_world_length_m
 from uav_seg.sim.labelling import Labelled, Labeller, Labels
 from uav_seg.sim.results import Outcome, Result
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
 from uav_seg.sim.worlds import make_world
 
 LATENCY_S = 0.1  # from the end of a sweep until the vehicle has the trajectory

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config
-from uav_seg.planning.trajectory import State
 from uav_seg.sim.results import Outcome
-from uav_seg.sim.world import World
+from uav_seg.sim.world.model import World
 
 PAD_RADIUS_M = 0.5  # about a start on the ground, touching is resting
 TAKE_OFF_RADIUS_M = 2.0  # and nearness is not yet counted

@@ -7,10 +7,10 @@ from uav_seg.errors import PlanningError
 from uav_seg.mapping.boxes import chosen, point_boxes
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.obstacles import Obstacles
-from uav_seg.ops.box_index import index_boxes, overlapping
+from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
 from uav_seg.planning.planner import plan
-from uav_seg.sim.meshes import true_cloud
-from uav_seg.sim.world import World
+from uav_seg.sim.world.meshes import true_cloud
+from uav_seg.sim.world.model import World
 
 VOXEL_M = 0.5
 

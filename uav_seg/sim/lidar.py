@@ -8,11 +8,11 @@ from numba import njit
 from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.errors import InputError
-from uav_seg.sim.beams import THRESHOLD, thresholds
-from uav_seg.sim.casting import strike
-from uav_seg.sim.patterns import PATTERNS, PERIOD_S
-from uav_seg.sim.sighting import covers, fire, strike_ground
-from uav_seg.sim.world import World
+from uav_seg.sim.rays.beams import THRESHOLD, thresholds
+from uav_seg.sim.rays.casting import strike
+from uav_seg.sim.rays.patterns import PATTERNS, PERIOD_S
+from uav_seg.sim.rays.sighting import covers, fire, strike_ground
+from uav_seg.sim.world.model import World
 
 _FURTHEST_STRAY_M = 40.0  # they start at 1 m, and are commonest near by, as echoes from dust are
 _POOL_SWEEPS = 3  # each sweep takes its noise from a random window of a pool, which is far cheaper than drawing it

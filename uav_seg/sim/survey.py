@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 from uav_seg.errors import InputError
-from uav_seg.sim.beams import DIRECTION, ORIGIN, RAY_COLUMNS, THRESHOLD, Beam, Pulses, thresholds
-from uav_seg.sim.casting import sort_into_bins, strike
-from uav_seg.sim.shapes import Shapes
-from uav_seg.sim.terrain import Terrain, heading
+from uav_seg.sim.rays.beams import DIRECTION, ORIGIN, RAY_COLUMNS, THRESHOLD, Beam, Pulses, thresholds
+from uav_seg.sim.rays.casting import sort_into_bins, strike
+from uav_seg.sim.world.shapes import Shapes
+from uav_seg.sim.world.terrain import Terrain, heading
 
 if TYPE_CHECKING:
-    from uav_seg.sim.world import World
+    from uav_seg.sim.world.model import World
 
 Points = tuple[np.ndarray, np.ndarray, np.ndarray]  # xyz (N, 3) float64, labels and fine classes (N,) uint8
 

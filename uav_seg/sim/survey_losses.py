@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.spatial import cKDTree
 
-from uav_seg.sim.structures.lines import Line
+from uav_seg.sim.world.structures.lines import Line
 
 Loss = Literal["thin_wires", "whole_wires", "drop_outs", "strips", "photogrammetry"]
 LOSSES: tuple[Loss, ...] = get_args(Loss)

@@ -7,12 +7,12 @@ from zlib import crc32
 import numpy as np
 
 from uav_seg.errors import InputError
-from uav_seg.sim.missions import draw_mission
-from uav_seg.sim.sites.corridor import corridor
-from uav_seg.sim.sites.forest import forest
-from uav_seg.sim.sites.plot import Site
-from uav_seg.sim.sites.town import city, suburb
-from uav_seg.sim.world import World
+from uav_seg.sim.world.missions import draw_mission
+from uav_seg.sim.world.model import World
+from uav_seg.sim.world.sites.corridor import corridor
+from uav_seg.sim.world.sites.forest import forest
+from uav_seg.sim.world.sites.plot import Site
+from uav_seg.sim.world.sites.town import city, suburb
 
 SITES: dict[str, Callable[[np.random.Generator], Site]] = {
     "corridor": corridor,
@@ -30,7 +30,7 @@ def make_world(scenario: str | Path, seed: int) -> World:
     if name not in SITES:
         if not Path(scenario).is_file():
             raise InputError(f"unknown scenario {str(scenario)!r}: give {', '.join(SITES)} or a scenario file")
-        from uav_seg.sim.scenarios import read_scenario  # only files need YAML
+        from uav_seg.sim.world.scenarios import read_scenario  # only files need YAML
 
         return read_scenario(scenario, seed)
     rng = np.random.default_rng([seed, crc32(name.encode())])

@@ -14,8 +14,8 @@ from uav_seg.errors import InputError
 from uav_seg.io.settings import read_settings, validate_settings
 from uav_seg.models.catalogue import MODELS, NetworkSettings
 from uav_seg.models.network import network_type
-from uav_seg.training.class_maps import MAP_NAMES, Classes, ClassMap, ClassName, listed, read_class_map
-from uav_seg.training.labelled_files import is_cloud, list_clouds
+from uav_seg.training.data.class_maps import MAP_NAMES, Classes, ClassMap, ClassName, listed, read_class_map
+from uav_seg.training.data.labelled_files import is_cloud, list_clouds
 
 SceneKind = Literal["pasted", "towers", "aerial", "flights", "streets"]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]  # files, folders or patterns

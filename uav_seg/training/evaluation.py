@@ -9,8 +9,8 @@ import numpy as np
 from uav_seg.cloud.classes import Label
 from uav_seg.errors import InputError
 from uav_seg.segmentation.segmenter import load_segmenter
-from uav_seg.training.class_maps import read_class_map
-from uav_seg.training.labelled_files import list_clouds, read_each, read_labelled
+from uav_seg.training.data.class_maps import read_class_map
+from uav_seg.training.data.labelled_files import list_clouds, read_each, read_labelled
 from uav_seg.training.scores import Score
 
 INSULATOR_RULES = ("auto", "wire", "tower", "insulator")

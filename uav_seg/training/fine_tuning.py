@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uav_seg.training.config import Survey, TrainConfig, find_files, rehearsal
-from uav_seg.training.labelled_files import NOTE_SUFFIXES
+from uav_seg.training.data.labelled_files import NOTE_SUFFIXES
 
 HELD_OUT_EVERY = 8
 MOST_HELD_OUT = 4  # they stay in memory

@@ -13,14 +13,14 @@ from uav_seg.cloud.schemes import Scheme, target_of
 from uav_seg.models.devices import fast_precision
 from uav_seg.models.fusion import Fusion
 from uav_seg.models.ptv3 import Stage
-from uav_seg.ops.voxel_tensors import VoxelTensors
-from uav_seg.ops.voxels import voxelise
+from uav_seg.ops.voxels.grid import voxelise
+from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.segmentation.decisions import best_classes
 from uav_seg.segmentation.fusion import consult
+from uav_seg.training.data.scenes import Points
+from uav_seg.training.data.targets import Targets
 from uav_seg.training.losses import contrastive_loss, focal_loss, lovasz_loss, prototype_loss
 from uav_seg.training.recipe import Crop, Recipe
-from uav_seg.training.scenes import Points
-from uav_seg.training.targets import Targets
 
 LOVASZ_WEIGHT, PROTOTYPE_WEIGHT, CONTRASTIVE_WEIGHT = 1.0, 0.1, 0.5
 RARE = target_of(Label.INSULATOR, Fine.SHIELD_WIRE, Fine.OPTICAL_CABLE, Fine.JUMPER, Fine.SPACER)

@@ -10,22 +10,22 @@ from statistics import fmean
 import torch
 
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import check_output
-from uav_seg.io.claims import claim
+from uav_seg.io.outputs.atomic import check_output
+from uav_seg.io.outputs.claims import claim
 from uav_seg.models.catalogue import weights_path
 from uav_seg.models.network import network_type
 from uav_seg.models.weights_file import load_weights, save_weights
 from uav_seg.training.config import TrainConfig, read_config
-from uav_seg.training.curves import PICTURE_SUFFIX, TABLE_SUFFIX, check_curve_files
+from uav_seg.training.data.labelled_files import is_cloud
+from uav_seg.training.data.mixture import Mixture
+from uav_seg.training.data.store import SceneStore
 from uav_seg.training.fine_tuning import fine_tuning_config
-from uav_seg.training.labelled_files import is_cloud
-from uav_seg.training.mixture import Mixture
+from uav_seg.training.learning_curves import PICTURE_SUFFIX, TABLE_SUFFIX, check_curve_files
 from uav_seg.training.processes import this_process
 from uav_seg.training.recipe import Recipe
 from uav_seg.training.remembering import Memory
 from uav_seg.training.run import Run
 from uav_seg.training.scores import Score
-from uav_seg.training.store import SceneStore
 from uav_seg.training.validation import Validation, wire_recall_in_flight
 
 log = logging.getLogger(__name__)

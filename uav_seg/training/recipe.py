@@ -11,10 +11,10 @@ from torch import Tensor
 from uav_seg.cloud.schemes import TARGET_OF_NAME
 from uav_seg.models.devices import fast_precision
 from uav_seg.models.network import Network, to_device
-from uav_seg.ops.voxels import Voxels, voxelise
+from uav_seg.ops.voxels.grid import Voxels, voxelise
 from uav_seg.training.config import TrainConfig
-from uav_seg.training.scenes import Points
-from uav_seg.training.targets import Targets
+from uav_seg.training.data.scenes import Points
+from uav_seg.training.data.targets import Targets
 
 SMALLEST_USUAL_CROP = 200  # in voxels; a step does not gather thousands of crops from a file of a few points
 

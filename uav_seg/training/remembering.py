@@ -13,8 +13,8 @@ import numpy as np
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.schemes import target_of
 from uav_seg.segmentation.segmenter import Segmenter, load_segmenter
-from uav_seg.training.scenes import POWER, WIRE, Points, Scene
-from uav_seg.training.store import fingerprint
+from uav_seg.training.data.scenes import POWER, WIRE, Points, Scene
+from uav_seg.training.data.store import fingerprint
 
 log = logging.getLogger(__name__)
 

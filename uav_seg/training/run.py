@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from uav_seg.errors import InputError
-from uav_seg.io.atomic import atomic_path
-from uav_seg.training.curves import Curves
-from uav_seg.training.mixture import Mixture
+from uav_seg.io.outputs.atomic import atomic_path
+from uav_seg.training.data.mixture import Mixture
+from uav_seg.training.learning_curves import Curves
 from uav_seg.training.optimiser import make_optimisers, schedule
 from uav_seg.training.processes import Process
 from uav_seg.training.recipe import Recipe

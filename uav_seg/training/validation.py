@@ -5,13 +5,13 @@ from pathlib import Path
 
 from uav_seg.models.network import Network
 from uav_seg.segmentation.segmenter import Segmenter
-from uav_seg.training.class_maps import read_class_map
 from uav_seg.training.config import TrainConfig, find_files
+from uav_seg.training.data.class_maps import read_class_map
+from uav_seg.training.data.labelled_files import UnlabelledError, read_labelled
+from uav_seg.training.data.scenes import Points
+from uav_seg.training.data.simulated import score_unseen, unseen
 from uav_seg.training.evaluation import score_labels
-from uav_seg.training.labelled_files import UnlabelledError, read_labelled
-from uav_seg.training.scenes import Points
 from uav_seg.training.scores import Score
-from uav_seg.training.simulated import score_unseen, unseen
 
 SCORED_KINDS = ("towers", "aerial", "flights")  # pasted scenes stand on terrain that was trained on
 CHECKED_FLIGHTS = 8

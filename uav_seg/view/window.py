@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from uav_seg.errors import InputError, UavSegError
-from uav_seg.io.atomic import atomic_path
+from uav_seg.io.outputs.atomic import atomic_path
 from uav_seg.view.scene import Scene
 
 SIZE = (1400, 860)

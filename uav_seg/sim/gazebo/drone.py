@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uav_seg.sim.controller import CONTROL_STEP_S, Command
 from uav_seg.sim.drone import SimulatedDrone, start_yaw
 from uav_seg.sim.gazebo import sdf
 from uav_seg.sim.gazebo.server import Server
 from uav_seg.sim.lidar import Sweep
-from uav_seg.sim.odometry import Odometry
-from uav_seg.sim.vehicle import Vehicle
-from uav_seg.sim.world import World
+from uav_seg.sim.vehicle.controller import CONTROL_STEP_S, Command
+from uav_seg.sim.vehicle.odometry import Odometry
+from uav_seg.sim.vehicle.quadrotor import Vehicle
+from uav_seg.sim.world.model import World
 
 YAW_GAIN_PER_S = 3.0
 SETTLING_S = 5 * sdf.LIDAR_PERIOD_S  # in the air, the drone drops a little while its rotors spin up

@@ -8,13 +8,13 @@ import numpy as np
 
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.cloud.sensors import SensorModel
-from uav_seg.io.atomic import all_or_none, atomic_path
-from uav_seg.io.claims import claim
-from uav_seg.io.own_files import check_own, starts_as
-from uav_seg.sim import airframe
+from uav_seg.io.outputs.atomic import all_or_none, atomic_path
+from uav_seg.io.outputs.claims import claim
+from uav_seg.io.outputs.own_files import check_own, starts_as
 from uav_seg.sim.drone import LIDAR_HEIGHT_M, start_yaw
-from uav_seg.sim.meshes import meshes_by_label, write_stl
-from uav_seg.sim.world import World
+from uav_seg.sim.vehicle import airframe
+from uav_seg.sim.world.meshes import meshes_by_label, write_stl
+from uav_seg.sim.world.model import World
 
 WORLD, DRONE, PAD = "uav_seg", "drone", "pad"
 POINTS_TOPIC, POSE_TOPIC = f"/{DRONE}/lidar/points", f"/{DRONE}/odometry"

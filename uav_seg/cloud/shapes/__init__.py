@@ -1,0 +1,1 @@
+"""What a cloud's shapes say of its unit, and of which way is up."""

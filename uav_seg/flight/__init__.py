@@ -1,0 +1,1 @@
+"""Flight logic: what to fly now, by what the sensor has seen."""

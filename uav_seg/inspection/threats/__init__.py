@@ -1,0 +1,1 @@
+"""What comes too near the conductors."""

@@ -1,0 +1,1 @@
+"""Supports and wires, from their returns."""

@@ -1,0 +1,1 @@
+"""Where wires may hang that were not measured."""

@@ -1,0 +1,1 @@
+"""The parts of the map that is built from a file."""

@@ -1,0 +1,1 @@
+"""Missions in each autopilot's own format."""

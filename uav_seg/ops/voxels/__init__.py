@@ -1,0 +1,1 @@
+"""Points gathered into cells, at one size or several."""

@@ -1,0 +1,1 @@
+"""What the kernels and jobs run on: their cache, SIMD, threads and memory."""

@@ -1,0 +1,1 @@
+"""Laser pulses against shapes."""

@@ -1,0 +1,1 @@
+"""The simulated drone, its controller and its odometry."""

@@ -1,0 +1,1 @@
+"""Generated places, and their true shapes."""
