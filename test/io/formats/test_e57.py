@@ -6,7 +6,7 @@ import pytest
 from uav_seg.errors import InputError
 
 libe57 = pytest.importorskip("pye57").libe57
-from uav_seg.io import e57  # noqa: E402
+from uav_seg.io.formats import e57  # noqa: E402
 
 QUARTER_TURN = {"z": 0.5**0.5, "w": 0.5**0.5, "x": 0.0, "y": 0.0}  # in no usual order
 FAR = {"z": 100.0, "x": 500_000.0, "y": 5_000_000.0}

@@ -99,9 +99,9 @@ def _read_node(folder: Path, node: str, count: int, about: dict[str, Any]) -> Cl
 
 
 def _read_laz(path: Path) -> Cloud:
-    from uav_seg.io import las  # laspy takes long to import, and `index_of` is asked of every folder
+    from uav_seg.io.las import files  # laspy takes long to import, and `index_of` is asked of every folder
 
-    cloud = las.read(path)
+    cloud = files.read(path)
     return Cloud(cloud.coordinates, cloud.fields)
 
 
