@@ -13,7 +13,7 @@ EXTRAS = {
     "dev": ["ruff", "mypy", "types-PyYAML", "colcon-core", "colcon-ros"],
     "cluster": ["distributed>=2024.1"],
     "view": ["open3d>=0.18"],
-    "benchmarks": ["edt", "fpsample", "octomap-python", "ompl"],
+    "benchmarks": ["edt", "octomap-python", "ompl"],
 }
 
 
@@ -66,7 +66,8 @@ setup(
         "lazrs>=0.9",  # laspy's own extra stops at 0.8, which cannot read LAZ items of version 4
         "matplotlib>=3.6",
         "mcap>=1.2",
-        "numba>=0.59",
+        # runtime/simd_codegen.py uses Numba's internals, which any minor release may change.
+        "numba>=0.59,<0.69",
         "numpy>=1.26",
         "pillow>=9.1",
         "pydantic>=2.5",

@@ -12,15 +12,36 @@ import time
 from pathlib import Path
 
 import numpy as np
-from fusion_speed import corridor
-from networks import FRAME_POINTS, nearest_to_middle, surveyed_corridor
 
 from uav_seg.io.clouds import read_cloud
 from uav_seg.models.catalogue import MODELS
 from uav_seg.segmentation.segmenter import load_segmenter
+from uav_seg.sim.survey import DRONE, survey
+from uav_seg.sim.worlds import make_world
 
 TARGETS_MS = {"empower": 10, "pham": 10, "fusion": 10_000}  # on an H100
 LEAST_SAME = 0.999
+FRAME_POINTS = 131_072
+SCENE_POINTS_PER_M2 = 94.0  # the median of the fusion paper's scenes
+
+
+def frame():
+    """A little over FRAME_POINTS, at 10 points/m²."""
+    world = make_world("corridor", 0)
+    middle = (world.start + world.goal)[:2] / 2
+    return survey(world, 10, 0, [middle - 65, middle + 65])[0]
+
+
+def scene(points):
+    """About that many points of a corridor, at the paper's density or, if the corridor is too small, above it."""
+    world = make_world("corridor", 0)
+    middle, whole = world.bounds[:, :2].mean(axis=0), np.ptp(world.bounds[:, :2], axis=0)
+    size = whole * min(1.0, np.sqrt(points / SCENE_POINTS_PER_M2 / whole.prod()))
+    return survey(world, points / size.prod(), 0, [middle - size / 2, middle + size / 2], DRONE)[0]
+
+
+def nearest_to_middle(xyz, count):
+    return np.sort(np.abs(xyz[:, :2] - np.median(xyz[:, :2], axis=0)).max(axis=1).argsort()[:count])
 
 
 def cost(segmenter, xyz, repeats):
@@ -47,9 +68,9 @@ def main():
     given, status = [read_cloud(path).xyz for path in options.clouds], 0
     for model in options.only:
         if model == "fusion":
-            xyz, points, repeats = corridor(1.1 * options.scene_points).xyz, options.scene_points, 3
+            xyz, points, repeats = scene(1.1 * options.scene_points), options.scene_points, 3
         else:
-            xyz, points, repeats = surveyed_corridor(), options.frame_points, options.repeats
+            xyz, points, repeats = frame(), options.frame_points, options.repeats
         xyz = xyz[nearest_to_middle(xyz, points)]
         gpu, cpu = (load_segmenter(model, device) for device in ("cuda", "cpu"))
         found, taken = cost(gpu, xyz, repeats)

@@ -1,4 +1,4 @@
-"""EMPower-Net and PHAM-PointNet++ against the plain transcription of their equations in benchmarks/."""
+"""EMPower-Net and PHAM-PointNet++ against the plain transcription of their equations."""
 
 import copy
 from dataclasses import replace

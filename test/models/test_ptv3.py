@@ -1,4 +1,4 @@
-"""Point Transformer V3 against the plain transcription in benchmarks/."""
+"""Point Transformer V3 against its plain transcription."""
 
 from dataclasses import replace
 from pathlib import Path

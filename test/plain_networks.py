@@ -1,7 +1,7 @@
 """EMPower-Net and PHAM-PointNet++ as their equations read, in plain eager PyTorch, on a network's own weights.
 
-This is what the tests compare the fast code with, and the peer of `networks.py`. It is written as public PyTorch
-versions of these networks are: float32, distances by matrix product, and an array for every point's neighbours.
+This is what the tests compare the networks with. It is written as public PyTorch versions of these networks are:
+float32, distances by matrix product, and an array for every point's neighbours.
 Searches take one tile, and add no rows of padding.
 """
 

@@ -1,4 +1,4 @@
-"""Global-local fusion in plain eager PyTorch, on a network's own weights: the tests' reference and the speed peer."""
+"""Global-local fusion in plain eager PyTorch, on a network's own weights: the tests' reference."""
 
 import torch
 from torch.nn import functional
