@@ -1,4 +1,4 @@
-# The data behind all shipped weights (docs/models.md). UAV_SEG_DATA names the folder of real data.
+# The data behind all shipped weights (docs/training.md). UAV_SEG_DATA names the folder of real data.
 surveys:
   - files:
       - $UAV_SEG_DATA/train/fr_0689_*.laz

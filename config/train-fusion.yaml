@@ -1,4 +1,4 @@
-# The run behind the shipped fusion weights (docs/fusion.md).
+# The run behind the shipped fusion weights (docs/training.md).
 extends: train-data.yaml
 output: ../runs/fusion.safetensors
 model: fusion

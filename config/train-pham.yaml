@@ -1,4 +1,4 @@
-# The run behind the shipped `pham` weights. docs/networks.md says how this differs from the published size.
+# The run behind the shipped `pham` weights. docs/design.md says how this differs from the published size.
 extends: train-data.yaml
 output: ../runs/pham.safetensors
 model: pham

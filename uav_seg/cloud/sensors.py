@@ -18,7 +18,7 @@ class SensorModel:
     max_elevation_deg: float
     min_range_m: float  # the blind zone
     max_range_m: float
-    wire_range_m: float  # a 1 cm wire nearer than this is seen reliably; docs/worlds.md has the method
+    wire_range_m: float  # a 1 cm wire nearer than this is seen reliably; docs/simulation.md has the method
 
 
 SENSORS = {

@@ -1,4 +1,4 @@
-"""IGWO-WF: the improved grey wolf optimiser with weighting functions. docs/planning.md has the equations."""
+"""IGWO-WF: the improved grey wolf optimiser with weighting functions. docs/design.md has the equations."""
 
 from collections.abc import Callable
 
