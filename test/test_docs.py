@@ -5,10 +5,16 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 import uav_seg
 from uav_seg.api import load_config
 from uav_seg.cli.main import COMMANDS, main
 from uav_seg.config import Config
+from uav_seg.io.presets import read_sensor
+from uav_seg.sim.worlds import make_world
+from uav_seg.training.config import read_config
+from uav_seg.training.data.class_maps import read_class_map
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -97,3 +103,17 @@ def test_python_snippets_and_then_commands_run(tmp_path, monkeypatch, capsys):
 def test_the_settings_shown_are_all_the_defaults(tmp_path):
     (tmp_path / "settings.yaml").write_text(snippets("commands.md", "yaml")[0])
     assert load_config(tmp_path / "settings.yaml").model_dump(exclude_unset=True) == Config().model_dump()
+
+
+@pytest.mark.parametrize(
+    ("page", "number", "read"),
+    [
+        ("flying.md", 1, read_sensor),
+        ("simulation.md", 0, lambda path: make_world(str(path), seed=0)),
+        ("training.md", 0, read_class_map),
+        ("training.md", 1, read_config),
+    ],
+)
+def test_the_other_files_shown_can_be_read(tmp_path, page, number, read):
+    (tmp_path / "shown.yaml").write_text(snippets(page, "yaml")[number])
+    assert read(tmp_path / "shown.yaml") is not None
