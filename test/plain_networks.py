@@ -8,7 +8,6 @@ Searches take one tile, and add no rows of padding.
 import math
 
 import torch
-from torch import nn
 from torch.nn import functional
 
 from uav_seg.models.elevation_module import BIN_M, RADIUS_M
@@ -16,7 +15,6 @@ from uav_seg.models.empower import Empower, EmpowerSearches
 from uav_seg.models.pham import INTERPOLATED, STRIDE, Balls, PhamSearches
 from uav_seg.models.point_sets import Sample
 from uav_seg.ops.layers.attention import LONGEST_OFFSET
-from uav_seg.ops.layers.norms import BatchNormRelu, LayerNormRelu
 
 QUERIES_AT_ONCE = 512
 
@@ -95,14 +93,9 @@ def search_pham(network, inputs):
 
 
 def run(layers, x):
-    """With PyTorch's own norms."""
+    """On the last axis."""
     for layer in layers:
-        if isinstance(layer, LayerNormRelu):
-            x = nn.LayerNorm.forward(layer, x).relu_()
-        elif isinstance(layer, BatchNormRelu):
-            x = nn.BatchNorm1d.forward(layer, x.flatten(0, -2)).view(x.shape).relu_()
-        else:
-            x = layer(x)
+        x = layer(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
     return x
 
 
@@ -118,7 +111,7 @@ def on_concatenated(layers, parts, bias=None):
 def stem(module, inputs, profiles):
     layers, parts, rows = list(module.levels), [inputs.features[0]], slice(None)
     for parents, features in zip(inputs.parents, inputs.features[1:], strict=True):
-        rows = parents[rows, 0]
+        rows = parents[rows]
         parts.append(features[rows])
     if module.elevation:
         layers.append(module.from_elevation)

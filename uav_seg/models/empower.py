@@ -89,7 +89,7 @@ class Resolution(nn.Module):
         return in_chunks(lambda rows: self.encode(x.index_select(0, sample.rows[rows])), sample.rows, self.training)
 
     def up(self, x: Tensor, sparse: Tensor, sample: Sample) -> Tensor:
-        multiplied = in_chunks(lambda rows: self.merge.sparse(sparse[rows]), sparse, self.training)
+        multiplied = self.merge.multiply(sparse)
         return in_chunks(
             lambda rows: self.compress(self.merge(x, multiplied, sample, rows)).add_(x[rows]), x, self.training
         )

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from uav_seg.models.chunks import in_chunks
 from uav_seg.models.point_layers import Merge, PointNetwork, PointSettings, Stem, require_range, require_widths
 from uav_seg.models.point_sets import PointInput, Sample, nearest_in_tiles, offsets_to, sample_levels
-from uav_seg.ops.layers.gathering import group
 from uav_seg.ops.layers.norms import BatchNormRelu
 
 ATTENTIONS = ("pham", "cbam", "none")
@@ -104,13 +103,14 @@ class SetAbstraction(nn.Module):
 
     def forward(self, x: Tensor, balls: Balls) -> Tensor:
         multiplied = in_chunks(lambda rows: self.from_features(x[rows]), x, self.training)
-        count, from_offset = balls.members.shape[1], self.from_offset.weight.T.contiguous()
+        count = balls.members.shape[1]
 
         def pooled(rows: slice) -> Tensor:
-            members = group(multiplied, balls.members[rows], balls.offsets[rows], from_offset)
+            members = multiplied.index_select(0, balls.members[rows].flatten())
+            members = members.addmm(balls.offsets[rows].flatten(0, 1), self.from_offset.weight.T)
             for norm, layer in zip(self.norms, self.layers, strict=False):
                 members = layer(norm(members))
-            return self.norms[-1](members, count)
+            return self.norms[-1](members).unflatten(0, (-1, count)).amax(1)
 
         return in_chunks(pooled, balls.members, self.training, max(16, CACHED_VALUES // (count * self.width)))
 
@@ -122,7 +122,7 @@ class FeaturePropagation(nn.Module):
         self.mlp = nn.Sequential(BatchNormRelu(width), nn.Linear(width, width, bias=False), BatchNormRelu(width))
 
     def forward(self, x: Tensor, sparse: Tensor, sample: Sample) -> Tensor:
-        multiplied = in_chunks(lambda rows: self.merge.sparse(sparse[rows]), sparse, self.training)
+        multiplied = self.merge.multiply(sparse)
         return in_chunks(lambda rows: self.mlp(self.merge(x, multiplied, sample, rows)), x, self.training)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from uav_seg.models.catalogue import NetworkSettings
@@ -12,7 +11,6 @@ from uav_seg.models.chunks import in_chunks
 from uav_seg.models.elevation_module import ELEVATION_KINDS, ElevationModule
 from uav_seg.models.network import Network
 from uav_seg.models.point_sets import PointInput, Sample, describe_points, feature_widths, joined
-from uav_seg.ops.layers.gathering import blend
 from uav_seg.ops.neighbours.search import PointIndex
 from uav_seg.ops.voxels.tensors import VoxelTensors
 from uav_seg.runtime.simd import LANES
@@ -89,8 +87,7 @@ class Stem(nn.Module):
         def summed(rows: slice) -> Tensor:
             x = self.levels[depth](inputs.features[depth][rows])
             if above is not None:
-                parents = inputs.parents[depth][rows]
-                x += blend(above, parents, torch.ones(parents.shape, device=x.device))
+                x += above.index_select(0, inputs.parents[depth][rows])
             if self.elevation and profiles is not None:
                 x += self.from_elevation(self.elevation(profiles[rows]))
             return x
@@ -106,6 +103,12 @@ class Merge(nn.Module):
         self.own = nn.Linear(own_width, width, bias=False)
         self.sparse = nn.Linear(sparse_width, width, bias=False)
 
+    def multiply(self, sparse: Tensor) -> Tensor:
+        """As float32, like the weights that interpolate it."""
+        return in_chunks(lambda rows: self.sparse(sparse[rows]).float(), sparse, self.training)
+
     def forward(self, own: Tensor, multiplied: Tensor, sample: Sample, rows: slice) -> Tensor:
-        """`multiplied` is `self.sparse` of the sample's features."""
-        return self.own(own[rows]).add_(blend(multiplied, sample.nearest[rows], sample.weights[rows]))
+        """`multiplied` is `multiply` of the sample's features."""
+        nearest, weights = sample.nearest[rows], sample.weights[rows]
+        interpolated = nn.functional.embedding_bag(nearest, multiplied, per_sample_weights=weights, mode="sum")
+        return self.own(own[rows]).add_(interpolated)

@@ -27,7 +27,7 @@ class PointInput:
     block: Tensor  # (N,) int64, the square of BLOCK_M that holds it; no two tiles share one
     height: Tensor  # (N,) float32, in BLOCK_M above that square's lowest point
     features: list[Tensor]  # of the points, then of ever larger cells
-    parents: list[Tensor]  # (rows, 1) int32: for each of those but the last, the row of the next that holds it
+    parents: list[Tensor]  # (rows,) int64: for each of those but the last, the row of the next that holds it
 
     def index_tiles(self) -> list[PointIndex]:
         return [index_points(xyz) for xyz in self.xyz[: sum(self.sizes)].split(list(self.sizes))]
@@ -63,7 +63,7 @@ def describe_points(tiles: Sequence[VoxelTensors], descriptor_levels: int) -> tu
         joined([part[:, 2] for part in coordinates]),
         [joined([part.features for part in level]) for level in levels] or [joined(coordinates)],
         [
-            joined([part.parent.int()[:, None] for part in level], [len(part.features) for part in above])
+            joined([part.parent for part in level], [len(part.features) for part in above])
             for level, above in pairwise(levels)
         ],
     )

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, layer_norm
 
 from uav_seg.models.catalogue import NetworkSettings
 from uav_seg.models.chunks import in_chunks
@@ -16,7 +16,6 @@ from uav_seg.ops.features.description import COARSE_FEATURES, FINEST_FEATURES
 from uav_seg.ops.layers.patches import Patches, attend, cut_patches
 from uav_seg.ops.layers.space_filling import CURVES
 from uav_seg.ops.layers.sparse import convolve, max_pool
-from uav_seg.ops.layers.standardising import standardise
 from uav_seg.ops.neighbours.search import index_points
 from uav_seg.ops.voxels.tensors import VoxelTensors
 
@@ -117,8 +116,8 @@ class Block(nn.Module):
         return patches.scatter(in_chunks(transformed, patches.rows.flatten(), rows=max(1, CACHED_ROWS // size) * size))
 
     def _transform(self, x: Tensor, bias: Tensor) -> Tensor:
-        x = x + self.project(attend(self.qkv(standardise(x)), bias, self.heads))
-        return x + self.reduce(gelu(self.expand(standardise(x))))
+        x = x + self.project(attend(self.qkv(_standardised(x)), bias, self.heads))
+        return x + self.reduce(gelu(self.expand(_standardised(x))))
 
 
 class Pooling(nn.Module):
@@ -218,5 +217,9 @@ def by_rows(step: Callable[[slice], Tensor], like: Tensor) -> Tensor:
     return in_chunks(step, like, rows=CACHED_ROWS)
 
 
+def _standardised(x: Tensor) -> Tensor:
+    return layer_norm(x, x.shape[1:])
+
+
 def _activated(x: Tensor) -> Tensor:
-    return gelu(standardise(x).to(x.dtype))
+    return gelu(_standardised(x).to(x.dtype))

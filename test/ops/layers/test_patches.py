@@ -9,7 +9,6 @@ from uav_seg.ops.layers import patches as module
 from uav_seg.ops.layers import space_filling as curves
 from uav_seg.ops.layers.patches import attend, cut_patches
 from uav_seg.ops.layers.space_filling import CURVES
-from uav_seg.ops.layers.standardising import standardise
 
 CUBE = np.random.default_rng(0).permutation(list(product(range(16), repeat=3))) + np.array([-5, 700, 3])
 
@@ -79,15 +78,3 @@ def test_attention_and_its_gradient_follow_the_equation(monkeypatch, largest_mul
         expected[i, head] = sum(w * qkv[j, 2, head] for w, j in zip(weights, patch, strict=True)) / sum(weights)
     torch.testing.assert_close(found, expected.flatten(1))
     torch.testing.assert_close(*(torch.autograd.grad(y, qkv, pull)[0] for y in (found, expected.flatten(1))))
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
-@pytest.mark.parametrize("width", [48, 20])
-def test_standardising_and_its_gradient_follow_the_equation(dtype, tolerance, width):
-    torch.manual_seed(0)
-    x, pull = (2 * torch.randn(50, width) + 1).to(dtype).requires_grad_(), torch.randn(50, width).to(dtype)
-    centred = x.float() - x.float().mean(1, keepdim=True)
-    found, expected = standardise(x), (centred / (centred.square().mean(1, keepdim=True) + 1e-5).sqrt()).to(dtype)
-    torch.testing.assert_close(found, expected, atol=tolerance, rtol=0)
-    gradients = (torch.autograd.grad(y, x, pull)[0] for y in (found, expected))
-    torch.testing.assert_close(*gradients, atol=tolerance, rtol=0)

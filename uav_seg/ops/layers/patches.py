@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,10 +22,10 @@ class Patches:
 
     def gather(self, x: Tensor) -> Tensor:
         """(V, C) as (B * P, C)."""
-        return _Reorder.apply(x, self.rows.flatten(), self.slots)
+        return x.index_select(0, self.rows.flatten())
 
     def scatter(self, x: Tensor) -> Tensor:
-        return _Reorder.apply(x, self.slots, self.rows.flatten())
+        return x.index_select(0, self.slots)
 
 
 def cut_patches(tiles: Sequence[Tensor], curve: str, size: int, rows: int) -> Patches:
@@ -57,16 +56,3 @@ def attend(qkv: Tensor, bias: Tensor, heads: int) -> Tensor:
     else:
         mixed = torch.nn.functional.scaled_dot_product_attention(q, k, v, bias)
     return mixed.transpose(1, 2).reshape(len(qkv), -1)
-
-
-class _Reorder(torch.autograd.Function):
-    """Idle rows and slots have no gradient, so the way back is a lookup too, and not a slow sum."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, there: Tensor, back: Tensor) -> Tensor:
-        ctx.back = back
-        return x.index_select(0, there)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return grad.index_select(0, ctx.back), None, None
