@@ -6,16 +6,13 @@ scripts/with-ros python benchmarks/failsafes.py [--autopilots px4 mavros-px4 ...
 import argparse
 import os
 import sys
-from pathlib import Path
 
 import rclpy
+from rigs.slalom_bench import FAULTS, SEGMENTATION, SPACING_M, slalom
+from rigs.stand_ins import AUTOPILOTS
 
 from uav_seg.config import Drone
 from uav_seg.ros.stack import dds_environment
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "ros"))
-from slalom_bench import FAULTS, SEGMENTATION, SPACING_M, slalom
-from stand_ins import AUTOPILOTS
 
 USUAL_FAULTS = ["kill navigation_node", "cut points", "cut odometry"]
 

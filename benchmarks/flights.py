@@ -1,4 +1,4 @@
-"""Closed-loop safety: the campaign, two safety rules switched off, and faults in segmentation.
+"""Closed-loop safety: the campaign, scenarios that need its safety rules, and faults in segmentation.
 
     python benchmarks/flights.py [campaign] [rules] [faults] --first-seed 50000 --out flights
 
@@ -42,14 +42,6 @@ Fly = Callable[[Setup, int], list[Result]]
 Rows = Iterator[tuple[str, list[Result]]]
 
 
-class ForgetfulMap(LiveMap):
-    wires_persist = False
-
-
-class WithoutWirePersistence(Pipeline):
-    map_type = ForgetfulMap
-
-
 class TrustingMap(LiveMap):
     """Takes all that it has not seen to be free, as most planners' maps do."""
 
@@ -76,14 +68,11 @@ def campaign(fly: Fly) -> Rows:
 
 
 def rules(fly: Fly) -> Rows:
-    """With no labels, so that geometry alone must keep the drone safe. Labels make up for much of a forgetful map."""
-    for rule, scenario, without in (
-        ("wire persistence", "thin_wires.yaml", WithoutWirePersistence),
-        ("seen-free rule", "wires_below.yaml", WithoutSeenFreeRule),
-    ):
-        setup = Setup(str(SCENARIOS / scenario), labels=Labels.DEAD)
-        yield f"{rule} on, no labels", fly(setup, 30)
-        yield f"{rule} off, no labels", fly(replace(setup, pipeline_type=without), 30)
+    """With no labels, so that geometry alone must keep the drone safe."""
+    yield "thin wires, no labels", fly(Setup(str(SCENARIOS / "thin_wires.yaml"), labels=Labels.DEAD), 30)
+    setup = Setup(str(SCENARIOS / "wires_below.yaml"), labels=Labels.DEAD)
+    yield "seen-free rule on, no labels", fly(setup, 30)
+    yield "seen-free rule off, no labels", fly(replace(setup, pipeline_type=WithoutSeenFreeRule), 30)
 
 
 def faults(fly: Fly) -> Rows:

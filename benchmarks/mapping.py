@@ -24,7 +24,7 @@ from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.io.clouds import read_cloud
-from uav_seg.mapping.live.field import Stamping
+from uav_seg.mapping.live.field import FieldUpdate
 from uav_seg.mapping.live_map import OCCUPIED, LiveMap
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.sim.worlds import make_world
@@ -69,7 +69,7 @@ def scan_updates(flights):
     for name, sweeps in flights.items():
         for voxel in (0.25, VOXEL_M):
             clock, cpu = mapped(sweeps, voxel_m=voxel)[1].T
-            with patch.multiple(Stamping, run=lambda _: None, run_shared=lambda _: None, replace=lambda *_: None):
+            with patch.multiple(FieldUpdate, run=lambda _: None, run_shared=lambda _: None, replace=lambda *_: None):
                 bare = np.median(mapped(sweeps, voxel_m=voxel)[1][:, 0])
             tree = octomap.OcTree(voxel)
             peer = [timed(tree.insertPointCloud, scan.xyz, scan.origin)[0] for scan in sweeps[:PEER_SCANS]]

@@ -10,7 +10,6 @@ On a busy machine, `chrt --rr 1` in front gives the publisher and navigation, bu
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,6 +20,7 @@ from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import deserialize_message, serialize_message
+from rigs.wall_bench import LEVEL, Listener, started
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
@@ -34,9 +34,6 @@ from uav_seg.sensing.messages import seconds
 from uav_seg.sim.drivers import LAYOUTS
 from uav_seg.sim.lidar import Lidar
 from uav_seg.sim.worlds import make_world
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "ros"))
-from wall_bench import LEVEL, Listener, started
 
 SCENARIO = """
 start: [-80, 0, 14]

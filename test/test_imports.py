@@ -3,15 +3,17 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "uav_seg"
+ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "uav_seg"
 LAYERS = [
     "errors runtime config cloud executors ops",
     "io models segmentation lines mapping planning flight sensing bags autopilot rescaled_grid",
-    "pipeline api sim inspection missions training replay view",
+    "pipeline pilot api sim inspection missions training replay view",
     "ros cli __init__ __main__",
 ]
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts.split()}
@@ -43,13 +45,17 @@ AT_THE_TOP = {module: imported_by(tree.body) for module, tree in MODULES.items()
 EDGES = [(module, used) for module, (own, _) in ANYWHERE.items() for used in own if first(used) != first(module)]
 
 
-def libraries_loaded_with(*prefixes):
-    """By importing every module whose name starts so, and what those import in turn."""
+def reached_from(prefixes, imports):
+    """Every module whose name starts so, and what those import in turn."""
     modules = [module for module in MODULES if module.startswith(prefixes)]
     assert len(modules) >= len(prefixes)
     for module in modules:
-        modules += AT_THE_TOP[module][0].difference(modules)
-    return set().union(*(AT_THE_TOP[module][1] for module in modules))
+        modules += imports[module][0].difference(modules)
+    return modules
+
+
+def libraries_loaded_with(*prefixes):
+    return set().union(*(AT_THE_TOP[module][1] for module in reached_from(prefixes, AT_THE_TOP)))
 
 
 def test_every_part_has_a_layer():
@@ -60,6 +66,33 @@ def test_no_part_imports_a_layer_above_it():
     assert EDGES and [edge for edge in EDGES if LAYER_OF[first(edge[1])] > LAYER_OF[first(edge[0])]] == []
 
 
+def test_no_parts_import_each_other_in_a_loop():
+    uses = {part: {first(used) for module, used in EDGES if first(module) == part} for part in LAYER_OF}
+    assert set(TopologicalSorter(uses).static_order()) == set(LAYER_OF)  # a loop raises, and names its parts
+
+
+@pytest.mark.parametrize("start", ["pilot", "replay.", "ros.navigation_node", "ros.replay_node", "ros.autopilot_node"])
+def test_real_flights_and_their_replays_do_not_import_the_simulator(start):
+    assert [module for module in reached_from((start,), ANYWHERE) if first(module) == "sim"] == []
+
+
+def test_benchmarks_import_no_tests():
+    tests = {"test", "pytest", *(path.stem for path in (ROOT / "test").rglob("*.py"))} - {"__init__"}
+    sources = {path.name: path.read_text() for path in (ROOT / "benchmarks").rglob("*.py")}
+    used = {name: imported_by(ast.walk(ast.parse(source)))[1] & tests for name, source in sources.items()}
+    assert used and {name: modules for name, modules in used.items() if modules} == {}
+    assert [name for name, source in sources.items() if "sys.path" in source] == []
+
+
+def test_no_module_only_forwards_to_others():
+    def is_its_own(node):
+        is_listing = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+        return not (is_listing or isinstance(node, (ast.Import, ast.ImportFrom, ast.Expr)))
+
+    hollow = {module for module, tree in MODULES.items() if ANYWHERE[module][0] and not any(map(is_its_own, tree.body))}
+    assert hollow <= {"api.__init__", "__main__"}  # the package's front doors
+
+
 @pytest.mark.parametrize(
     ("stage", "barred"),
     [
@@ -67,7 +100,9 @@ def test_no_part_imports_a_layer_above_it():
         ("segmentation", "mapping planning autopilot"),
         ("lines", "io models segmentation mapping planning autopilot"),
         ("mapping", "models segmentation planning autopilot"),
-        ("planning", "models segmentation autopilot"),
+        ("planning", "models segmentation flight autopilot"),
+        ("flight", "models segmentation autopilot"),
+        ("io", "mapping planning flight missions"),
         ("autopilot", "models segmentation"),
         ("pipeline", "models segmentation sim replay"),
     ],
@@ -82,7 +117,7 @@ def test_a_library_has_one_home(library, home):
 
 
 def test_the_safety_path_does_not_import_torch():
-    parts = ("mapping", "planning", "pipeline", "autopilot")
+    parts = ("mapping", "planning", "flight", "pipeline", "pilot", "autopilot")
     users = {first(module) for module, (_, libraries) in ANYWHERE.items() if "torch" in libraries}
     assert "models" in users and users.isdisjoint(parts)
     assert "torch" not in libraries_loaded_with(*parts, "ros.navigation_node", "ros.autopilot_node")

@@ -19,6 +19,7 @@ _HOMES = {
     "train": "training.loop",
     "evaluate": "training.evaluation",
     "simulate": "sim.campaign",
+    "Pilot": "pilot",
     "Setup": "sim.flight",
     "read_cloud": "io.clouds",
     "write_cloud": "io.clouds",

@@ -15,11 +15,11 @@ from uav_seg.cloud.sensors import SENSORS
 from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, Margins
 from uav_seg.errors import Failure, InputError, PlanningError
+from uav_seg.flight.fence import fenced
 from uav_seg.flight.navigator import Mode
 from uav_seg.flight.sensing_limits import safe_speed
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.check import check_limits, first_unseen
-from uav_seg.sim.judge import fenced
 from uav_seg.sim.lidar import Lidar
 from uav_seg.sim.worlds import make_world
 
@@ -35,7 +35,7 @@ class Rig:
     def __init__(self, folder, sensor="mid360", settings=None, **scenario):
         (folder / "site.yaml").write_text(yaml.safe_dump(scenario))
         self.world, self.lidar = make_world(str(folder / "site.yaml"), 0), Lidar(sensor, 0)
-        self.config = fenced(Config.model_validate(settings or {}), self.world)
+        self.config = fenced(Config.model_validate(settings or {}), self.world.bounds)
         self.pipeline = Pipeline(self.config, self.lidar.sensor)
         self.pipeline.set_waypoints(self.world.goal)
         self.now, self.trajectory, self.states, self.updates = 0.0, None, [], []

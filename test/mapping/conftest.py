@@ -11,9 +11,9 @@ from uav_seg.mapping.live_map import LiveMap
 class Rig:
     """A live map fed by a noiseless ring scanner in a world of boxes, independent of the simulator."""
 
-    def __init__(self, sensor="os1", preset=True, map_type=LiveMap, window_m=(96.0, 96.0, 48.0)):
+    def __init__(self, sensor="os1", preset=True, window_m=(96.0, 96.0, 48.0)):
         self.sensor = SENSORS[sensor]
-        self.map = map_type(Config(map=MapSettings(window_m=window_m)), self.sensor if preset else None)
+        self.map = LiveMap(Config(map=MapSettings(window_m=window_m)), self.sensor if preset else None)
         self.stamp = 0.0
         half = self.sensor.azimuth_span_deg / 2
         azimuth, elevation = np.meshgrid(

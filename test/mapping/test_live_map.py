@@ -17,10 +17,6 @@ WALL = [(15.1, -30, 0), (16, 30, 40)]
 EVERYWHERE = np.full(3, -np.inf), np.full(3, np.inf)
 
 
-class Forgetful(LiveMap):
-    wires_persist = False
-
-
 def wire(y, x=9.25, z=6.25):
     return np.column_stack([np.full(len(y), x), y, z + np.square(y) / 1600])
 
@@ -44,14 +40,13 @@ def test_a_wire_hit_by_one_scan_in_ten_stays(rig, slack_near, behind, hits):
     assert slack_near(rig.map, places).max() < -4.7
 
 
-@pytest.mark.parametrize(("map_type", "whole"), [(LiveMap, True), (Forgetful, False)])
-def test_sparse_hits_become_a_whole_wire_that_outlasts_rays_and_drift(rig, slack_near, map_type, whole):
-    rng, rig = np.random.default_rng(1), rig(map_type=map_type)
+def test_sparse_hits_become_a_whole_wire_that_outlasts_rays_and_drift(rig, slack_near):
+    rng, rig = np.random.default_rng(1), rig()
     for scan in range(60):
         hits = wire(rng.uniform(-10, 10, 1)) + rng.normal(0, 0.05, 3) + scan * 0.003
         rig.scan([GROUND, WALL], extra=hits if scan < 30 else ())
-    assert (slack_near(rig.map, wire(np.arange(-10, 10, 0.5))).max() < -4.5) == whole
-    assert (rig.distance_to_occupied(wire(np.arange(-10, 10, 0.5))).min() < 1) == whole
+    assert slack_near(rig.map, wire(np.arange(-10, 10, 0.5))).max() < -4.5
+    assert rig.distance_to_occupied(wire(np.arange(-10, 10, 0.5))).min() < 1
 
 
 def test_a_completion_goes_when_its_hits_prove_to_be_dust(rig, slack_near):

@@ -3,9 +3,9 @@ import pytest
 from scipy.interpolate import BSpline
 
 from uav_seg.config import Config
-from uav_seg.flight.floor import Floor
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.cost import MARGIN_FACTOR, make_weights, route_cost
+from uav_seg.planning.floor import Floor
 from uav_seg.planning.polylines import spline_points
 from uav_seg.planning.space import make_space, slack_along
 
@@ -36,8 +36,8 @@ def test_spline_matches_scipy(problem):
 def test_cost_is_the_sum_of_its_terms(problem):
     _, space, weights, control = problem
     slack = slack_along(space, spline_points(control, len(weights.basis))[:-1])
-    near, inside = np.maximum(space.comfort - slack, 0), np.maximum(space.least_slack - slack, 0)
-    clearance = (near**2 + MARGIN_FACTOR * inside**2).sum() / space.comfort**2 * 2 / len(weights.basis)
+    near, inside = np.maximum(space.inflation - slack, 0), np.maximum(space.least_slack - slack, 0)
+    clearance = (near**2 + MARGIN_FACTOR * inside**2).sum() / space.inflation**2 * 2 / len(weights.basis)
     length = np.linalg.norm(np.diff(control, axis=0) * (1, 1, 2), axis=1).sum()
     smoothness = (np.diff(control, 2, axis=0) ** 2).sum() / 2**3
     turn = 5 * (((control[1] - control[0]) / 2 - (0.6, 0, 0.8)) ** 2).sum()

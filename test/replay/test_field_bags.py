@@ -94,6 +94,15 @@ def test_an_older_px4s_odometry_is_not_misread(tmp_path, scripted, caplog):
     assert "since 1.14" in caplog.text
 
 
+def test_a_wrong_mounting_stops_a_replay_as_it_does_the_nodes(tmp_path, scripted, monkeypatch):
+    path = scripted().bag(tmp_path / "a.mcap")
+    assert replay(path, tmp_path / "right", goal=(8, 0, 4), model="none")["status"] == "ok"
+    monkeypatch.setattr("uav_seg.sensing.mounting.MountWatch.is_wrong", True)
+    summary = replay(path, tmp_path / "wrong", goal=(8, 0, 4), model="none")
+    assert (summary["status"], summary["trajectories"]) == ("blocked", 0) and "another mounting" in summary["reason"]
+    assert sum("/points: the scans line up better" in note for note in summary["notes"]) == 1
+
+
 @pytest.mark.parametrize(("frame", "cause"), [("camera_init", "ground overhead"), ("odom_ned", "NED")])
 def test_a_world_with_z_down_is_named_and_nothing_is_written(tmp_path, scripted, frame, cause):
     rig = scripted()

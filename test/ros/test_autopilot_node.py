@@ -8,8 +8,8 @@ import pytest
 pytest.importorskip("rclpy", reason="needs rclpy: run scripts/test")
 
 from rclpy.parameter import Parameter
-from slalom_bench import AUTOPILOT, START, slalom
-from stand_ins import AUTOPILOTS
+from rigs.slalom_bench import AUTOPILOT, START, slalom
+from rigs.stand_ins import AUTOPILOTS
 from std_msgs.msg import Bool
 
 from uav_seg.ros.autopilot_node import AutopilotNode

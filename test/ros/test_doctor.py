@@ -11,8 +11,8 @@ pytest.importorskip("rclpy", reason="needs rclpy: run scripts/test")
 
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
+from rigs.wall_bench import LEVEL, START, Listener
 from sensor_msgs.msg import PointCloud2
-from wall_bench import LEVEL, START, Listener
 
 from uav_seg.errors import InputError
 from uav_seg.ros.doctor import listen

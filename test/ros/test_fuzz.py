@@ -14,8 +14,8 @@ from px4_msgs.msg import VehicleControlMode, VehicleOdometry
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.time import Time
+from rigs.wall_bench import GOAL, LEVEL, RAYS, START, ranges
 from std_msgs.msg import Bool
-from wall_bench import GOAL, LEVEL, RAYS, START, ranges
 
 from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.ros.autopilot_node import AutopilotNode

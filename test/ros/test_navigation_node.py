@@ -196,28 +196,40 @@ def test_only_a_goal_that_is_accepted_replaces_a_stale_one(node, frame, is_plann
     assert last[0] == ("set_waypoints" if frame == "odom" else "cancel")
 
 
-def test_a_wrong_mounting_holds_the_drone_and_its_map_is_never_flown_by(node):
-    node._mounts = [Mock(is_wrong=True)]
-    node._pipeline.navigator.step = lambda state, now, hold: Update(None, None, Mode.BLOCKED, hold)
+def test_a_wrong_mounting_holds_the_drone_and_names_its_topic(node):
+    node._pipeline, node._placing._mounts = None, [Mock(is_wrong=True)]
     goal(node, "odom", (9, 9, 9))
     scan(node, 100.0)
-    assert missions(node) == [] and node._pipeline.cancel.called and not node._pipeline.step.called
-    assert "another mounting" in node.status()[1]
-    node._mounts[0].add = lambda _: setattr(node._mounts[0], "is_wrong", False)
+    assert node._pipeline.navigator.committed is None
+    assert node.status()[0] == ERROR and "on points the scans line up better under another mounting" in node.status()[1]
+    node.reset_map()
     scan(node, 100.1)
-    node._pipeline.reset_map.assert_called_once()
+    assert node._update.mode is Mode.IDLE
+
+
+def test_a_simulated_flight_waits_for_its_worlds_fence(ros):
+    node = NavigationNode(parameter_overrides=[Parameter(name, value=True) for name in ("use_sim_time", "sim.fenced")])
+    node.warm, bounds = True, np.array([[-20.0, -10, -1], [20, 10, 25]])
+    with pytest.raises(InputError, match="low corner"):
+        node._on_fence(build.path(bounds[::-1], build.header(0, "odom")))
+    scan(node, 100.0)
+    assert node._pipeline is None and "sim_fence" in node.status()[1]
+    node._on_fence(build.path(bounds, build.header(0, "odom")))
+    scan(node, 100.1)
+    node.destroy_node()
+    assert np.array_equal(node._pipeline.navigator.fence, bounds)
 
 
 @pytest.mark.parametrize(("frame", "ground_z", "cause"), [("odom", 12, "ground overhead"), ("odom_ned", 0, "NED")])
 def test_nothing_is_flown_upside_down_from_the_first_scan_on(node, frame, ground_z, cause):
-    node._pipeline.navigator.step = lambda state, now, hold: Update(None, None, Mode.BLOCKED, hold)
+    node._pipeline = None
     node.get_clock().set_ros_time_override(Time(seconds=100))
     ground = np.mgrid[-50:50:1.0, -50:50:1.0, ground_z : ground_z + 1].reshape(3, -1)
     goal(node, frame, (9, 9, 9))
     node._on_odometry(build.odometry(build.header(100, frame), "base_link", HERE, LEVEL))
     node._on_cloud(build.cloud(np.rec.fromarrays(ground, names="x,y,z"), build.header(100, frame)))
     node._work_once()
-    assert missions(node) == [] and not node._pipeline.step.called
+    assert node._pipeline.navigator.committed is None and node._update.mode is Mode.BLOCKED
     assert node.status()[0] == ERROR and cause in node.status()[1]
 
 

@@ -10,10 +10,10 @@ pytest.importorskip("rclpy", reason="needs rclpy: run scripts/test")
 
 from geometry_msgs.msg import PoseStamped, TransformStamped
 from nav_msgs.msg import Odometry
+from rigs.wall_bench import GOAL, LEVEL, PATIENCE_S, Bench, Listener, started
 from sensor_msgs.msg import PointCloud2, PointField
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
-from wall_bench import GOAL, LEVEL, PATIENCE_S, Bench, Listener, started
 
 from uav_seg.io.clouds import read_cloud
 from uav_seg.io.pointcloud2 import decode, positions

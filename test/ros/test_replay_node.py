@@ -5,9 +5,9 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs rclpy: run scripts/test")
 
+from rigs.wall_bench import Listener, started, wall_distance
 from sensor_msgs.msg import PointCloud2
 from wall_bag import CLOUDS, write_wall_bag
-from wall_bench import Listener, started, wall_distance
 
 from uav_seg.io.pointcloud2 import decode, positions
 from uav_seg.ros.stack import STACKS, processes

@@ -1,7 +1,7 @@
 """A short bag of the wall, as a SLAM system would record it: poses on /tf under its own names, and no mounting."""
 
 import numpy as np
-from wall_bench import GOAL, LAYOUT, RAYS, START, ranges
+from rigs.wall_bench import GOAL, LAYOUT, RAYS, START, ranges
 
 from uav_seg.bags.serial import build
 from uav_seg.bags.writer import write_bag

@@ -17,7 +17,7 @@ from uav_seg.flight.navigator import Mode, Update
 from uav_seg.pipeline import Pipeline
 from uav_seg.sim.campaign import ResultLog, simulate
 from uav_seg.sim.flight import Flight, Setup
-from uav_seg.sim.labelling import Labeller, Labels
+from uav_seg.sim.labelling import Labels, make_labeller
 from uav_seg.sim.results import Outcome, summarise
 
 HOP = "start: [0, 0, 5]\ngoal: [6, 0, 5]\nfence: [[-15, -15], [15, 15]]\n"
@@ -34,6 +34,9 @@ class Blind:
         self.sent = False
 
     def warm_up(self):
+        pass
+
+    def check_placing(self, scan):
         pass
 
     def set_waypoints(self, waypoints):
@@ -164,7 +167,7 @@ def test_results_of_different_setups_never_mix(tmp_path):
     [(Labels.DEAD, []), (Labels.RANDOM, range(2, 21)), (Labels.NETWORK, range(2, 21)), (Labels.LATE, [15, 20])],
 )
 def test_labels_arrive_on_the_simulations_clock(mode, arrivals):
-    labeller, xyz = Labeller(mode, "auto", 0), np.random.default_rng(0).uniform(-5, 5, (50, 3))
+    labeller, xyz = make_labeller(mode, "auto", 0), np.random.default_rng(0).uniform(-5, 5, (50, 3))
     times = np.arange(1, 201) * 0.1
     found = {round(t, 1): labeller.step(Scan(t, xyz, np.zeros(3), np.eye(3)), t) for t in times}
     assert [time for time, labelled in found.items() if labelled] == list(arrivals)

@@ -4,9 +4,11 @@ import pytest
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, PlannerSettings
-from uav_seg.sim.judge import Judge, Progress, fenced
+from uav_seg.flight.fence import fenced
+from uav_seg.sim.judge import Judge
 from uav_seg.sim.known_world import known_world_length_m
 from uav_seg.sim.results import Outcome
+from uav_seg.sim.termination import Termination
 from uav_seg.sim.world.model import World
 from uav_seg.sim.world.shapes import capsules
 from uav_seg.sim.world.terrain import Terrain
@@ -41,7 +43,7 @@ def test_resting_and_taking_off_are_no_collision_but_coming_down_elsewhere_is():
 
 
 def first_outcome(position_at, speed=1.0):
-    progress = Progress(np.zeros(3))
+    progress = Termination(np.zeros(3))
     for time in np.arange(0, 300, 0.5):
         state = State(np.array(position_at(time), float), np.array([speed, 0, 0]), np.zeros(3), 0.0)
         if outcome := progress.outcome(time, state):
@@ -58,11 +60,11 @@ def test_a_flight_ends_at_rest_on_its_goal_or_when_it_gets_nowhere():
 
 def test_a_fence_of_the_users_own_wins_over_the_worlds():
     own = Config(planner=PlannerSettings(bounds=(0, 0, 0, 1, 1, 1)))
-    assert fenced(own, wire_world()) == own
-    assert fenced(Config(), wire_world()).planner.bounds == (-20, -10, -1, 20, 10, 25)
+    assert fenced(own, wire_world().bounds) == own
+    assert fenced(Config(), wire_world().bounds).planner.bounds == (-20, -10, -1, 20, 10, 25)
 
 
 def test_the_known_world_plan_is_close_to_the_shortest_way_round_the_wires_margin():
     world = wire_world()
     shortest = 2 * np.sqrt(10**2 - 5**2) + 5 * np.pi / 3
-    assert shortest < known_world_length_m(world, fenced(Config(), world)) < 1.1 * shortest
+    assert shortest < known_world_length_m(world, fenced(Config(), world.bounds)) < 1.1 * shortest

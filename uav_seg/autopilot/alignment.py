@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from uav_seg.autopilot.tilt import MAX_TILT_DEG, TiltWatch
+from uav_seg.cloud.motion_limits import MAX_ACCELERATION_M_S2, MAX_TURN_DEG_S
 from uav_seg.cloud.poses import PoseBuffer, heading
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.cloud.trajectory import State
-from uav_seg.flight.odometry_watch import MAX_ACCELERATION_M_S2, MAX_TURN_DEG_S
 
 SHIFT_MEMORY_S = 0.3  # short, because a compass error moves the shift in step with the drone's speed
 TURN_MEMORY_S = 2.0
@@ -20,10 +21,6 @@ JUMP_LASTS_S, JUMPS_APART_S = 0.25, 1.5  # a second break in between is no jump:
 TRAVEL_M, TRAVEL_WITHIN_S = 1.5, 2.0  # slower than that may be drift
 MISMATCH_M, MISMATCH_SHARE = 0.6, 0.3  # of the way travelled, by which the two may differ
 ORIGIN = np.zeros(3)
-
-
-def wrapped(angle: float) -> float:
-    return math.remainder(angle, math.tau)
 
 
 @dataclass(frozen=True)

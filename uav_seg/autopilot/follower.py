@@ -7,11 +7,11 @@ from enum import Enum
 import numpy as np
 
 from uav_seg.autopilot.alignment import IN_PLACE, Alignment, Placement, Reading
+from uav_seg.cloud.motion_limits import MAX_ACCELERATION_M_S2
 from uav_seg.cloud.poses import PoseBuffer
 from uav_seg.cloud.trajectory import STEP_S, State, Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import InputError
-from uav_seg.flight.odometry_watch import MAX_ACCELERATION_M_S2
 from uav_seg.sensing.locator import MAX_SPEED_M_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import MAX_COORDINATE_M
 

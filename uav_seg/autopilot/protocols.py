@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uav_seg.autopilot.alignment import Reading, wrapped
+from uav_seg.autopilot.alignment import Reading
 from uav_seg.autopilot.follower import Order, Phase
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.cloud.trajectory import State
 from uav_seg.errors import InputError
 from uav_seg.sensing.messages import quaternion, vector

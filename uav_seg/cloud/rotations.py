@@ -1,7 +1,14 @@
 """Between a pose's matrix and ROS's numbers. SciPy's Rotation takes 0.4 s to import, and `info` has 0.5 s in all."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
+
+
+def wrapped(angle: Any) -> Any:
+    """The same direction, or an array of them, from -π up to π."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
 def rotation_matrix(xyzw: ArrayLike) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The motion that the drone has been given. It is replaced only by one that passes the check, or by a stop."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from uav_seg.cloud.trajectory import STEP_S, State, Trajectory
@@ -9,7 +7,7 @@ from uav_seg.config import Config
 from uav_seg.flight.guidance import Leg
 from uav_seg.flight.sensing_limits import in_view_prefix, safe_speed
 from uav_seg.mapping.live_map import LiveMap
-from uav_seg.planning.check import Violation, check, chord_slack
+from uav_seg.planning.check import Violation, check, chord_slack, first_unseen
 from uav_seg.planning.polylines import first_metres, subdivide
 from uav_seg.planning.space import Space, slack_along
 from uav_seg.planning.timing import KEPT_ROWS, YAW_LEAD_M, Motion, braking_distance, follow
@@ -20,16 +18,8 @@ LAG_FACTOR = 3.0  # times the tracking error
 class Commitment:
     """Begins at a measured state, from which `fly` or `stop` must then make the first trajectory."""
 
-    def __init__(
-        self,
-        config: Config,
-        map: LiveMap,
-        fence: np.ndarray,
-        seen_prefix: Callable[[np.ndarray, float], int],
-        state: State,
-        now: float,
-    ) -> None:
-        self.config, self.map, self.fence, self.seen_prefix = config, map, fence, seen_prefix
+    def __init__(self, config: Config, map: LiveMap, fence: np.ndarray, state: State, now: float) -> None:
+        self.config, self.map, self.fence = config, map, fence
         self.motion = Motion.from_state(state, now, config.limits)
         self._is_sent = False
 
@@ -68,7 +58,7 @@ class Commitment:
         distance = braking_distance(speed, limits)
         paths = [np.array([kept.head, kept.head + kept.head_velocity * distance / max(speed, 1e-9)])]
         if self._is_sent:
-            paths.insert(0, first_metres(np.vstack([kept.head, flown.leader[len(kept.leader) :]]), distance))
+            paths.insert(0, first_metres(np.vstack([kept.head, flown.carrot[len(kept.carrot) :]]), distance))
         paths = [subdivide(path, self.map.field.voxel) for path in paths]
         stops = [follow(kept, path, np.full(len(path), np.inf), limits) for path in paths] + [flown] * self._is_sent
         passing = (stop for stop in stops if self._violation(stop.trajectory()) is None)
@@ -80,12 +70,12 @@ class Commitment:
 
     def _violation(self, trajectory: Trajectory) -> Violation | None:
         half_step = self.config.limits.speed_m_s * STEP_S / 2
-        row = self.seen_prefix(trajectory.position, float(np.hypot(self.config.drone.reach_m, half_step)))
+        row = first_unseen(trajectory.position, self.map, float(np.hypot(self.config.drone.reach_m, half_step)))
         if row < len(trajectory.position):
             return Violation("enters unseen space", row)
         return check(trajectory, self.map, self.config.limits, self.fence)
 
     def _safety(self, motion: Motion) -> tuple[bool, float]:
         position = motion.trajectory().position
-        seen = self.seen_prefix(position, self.config.drone.reach_m) == len(position)
+        seen = first_unseen(position, self.map, self.config.drone.reach_m) == len(position)
         return seen, float(chord_slack(position, self.map, 0.0).min())

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +11,9 @@ from uav_seg.errors import Failure, PlanningError
 from uav_seg.flight.route_keeper import MOVING_NODE_BITS, RouteKeeper
 from uav_seg.flight.seen_space import SeenSpace, best_progress, best_viewpoint, in_view
 from uav_seg.flight.sensing_limits import elevations_in_view, off_heading, pitch_to_accelerate
-from uav_seg.flight.visibility import berth_along, clear_prefix, has_room, hidden_cells, moved_to, narrow
+from uav_seg.flight.visibility import clear_prefix, has_room, hidden_cells, moved_to, narrow, standoff_along
 from uav_seg.mapping.live_map import LiveMap
-from uav_seg.planning.check import chord_slack, respects_margins
+from uav_seg.planning.check import chord_slack, first_unseen, respects_margins
 from uav_seg.planning.escape import DIRECTIONS, escape, exact_slack
 from uav_seg.planning.polylines import arc_length, first_metres, remainder, subdivide
 from uav_seg.planning.routing import AT_REST, candidate_routes, keeps_slack
@@ -49,15 +48,12 @@ class Leg:
 
 
 class Guidance:
-    """The way to one goal. `seen_prefix` says how many points of a path keep a distance from unseen space."""
+    """The way to one goal."""
 
-    def __init__(
-        self, config: Config, map: LiveMap, mount: np.ndarray, seen_prefix: Callable[[np.ndarray, float], int]
-    ) -> None:
+    def __init__(self, config: Config, map: LiveMap, mount: np.ndarray) -> None:
         self.config, self.map, self.mount = config, map, mount
         self.reach = config.drone.reach_m + SEEN_BUFFER_M
-        self.seen_prefix = lambda path: seen_prefix(path, self.reach)
-        self.berth = narrow(self.reach)
+        self.standoff = narrow(self.reach)
         self.rng = np.random.default_rng(config.planner.seed)
         self.keeper = RouteKeeper(self.rng)
         self.departure: np.ndarray | None = None
@@ -70,6 +66,10 @@ class Guidance:
     def forget_paths(self) -> None:
         self.keeper.route = self.departure = self.detour = None
 
+    def seen_prefix(self, path: np.ndarray) -> int:
+        """How many points of the path keep the drone's reach from unseen space."""
+        return first_unseen(path, self.map, self.reach)
+
     def is_in_the_open(self, point: np.ndarray) -> bool:
         """Whether all the space within the drone's reach has been seen."""
         return has_room(self.map, point, narrow(self.reach - SEEN_BUFFER_M / 2))
@@ -77,14 +77,14 @@ class Guidance:
     def next_leg(self, space: Space, motion: Motion, end: np.ndarray, now: float) -> Leg:
         """The leg to continue `motion` with, toward `end`. Raises PlanningError if there is no way."""
         head, speed = motion.head, float(np.linalg.norm(motion.head_velocity))
-        if self._active == -np.inf or np.ptp(motion.leader, axis=0).max() > 0.2 or np.ptp(motion.yaw) > 0.02:
+        if self._active == -np.inf or np.ptp(motion.carrot, axis=0).max() > 0.2 or np.ptp(motion.yaw) > 0.02:
             self._active = now
         waited = now - self._active >= PATIENCE_S
         braking = braking_distance(speed, self.config.limits)
         momentum = motion.head_velocity * braking / (2 * speed) if speed > 0.1 else AT_REST
 
         was_departing, self.departure = self.departure is not None, self._depart(space, head)
-        self._move_berth(head, sets_off=self.departure is not None and not was_departing)
+        self._move_standoff(head, sets_off=self.departure is not None and not was_departing)
         if self.departure is not None:
             self.detour = None
             return self._leave(space, self.departure, end, now)
@@ -101,11 +101,11 @@ class Guidance:
             self.detour = None
         elif now - self.weighed_at >= DETOUR_PERIOD_S:
             self.weighed_at = now
-            local = SeenSpace.around(self.map, space, head, self.berth, self.rng)
+            local = SeenSpace.around(self.map, space, head, self.standoff, self.rng)
             self.detour = self._way_round(space, local, route, leg, head, momentum) or self.detour
             if self.detour is None and waited:
                 self._active = now
-                hidden = hidden_cells(self.map, first_metres(route, 2 * SPARE_M), self.berth)
+                hidden = hidden_cells(self.map, first_metres(route, 2 * SPARE_M), self.standoff)
                 self.detour = self._way_to_see(local, hidden, head, motion.yaw[-1]) or self._step_aside(space, head)
         return self.detour or leg
 
@@ -117,14 +117,14 @@ class Guidance:
         near = self.map.obstacles_near(goal, goal)
         covers = np.linalg.norm(np.clip(goal, near.low, near.high) - goal, axis=1) < near.margin + space.least_slack
         if (near.margin[covers] >= self.config.margins.wire_m).all():
-            local = SeenSpace.around(self.map, space, motion.head, self.berth, self.rng)
+            local = SeenSpace.around(self.map, space, motion.head, self.standoff, self.rng)
             self.detour = self._way_to_see(local, (near.low + near.high)[covers] / 2, motion.head, motion.yaw[-1])
 
-    def _move_berth(self, head: np.ndarray, sets_off: bool) -> None:
+    def _move_standoff(self, head: np.ndarray, sets_off: bool) -> None:
         if self._set_off is None or sets_off:
             self._set_off = head[None] if self.departure is None else self.departure
-            self.berth = berth_along(self._set_off, self.reach, self.config, self.map, self.mount)
-        self.berth = moved_to(self.berth, head, self.map, math.dist(head, self._set_off[-1]) > CLEAR_OF_START_M)
+            self.standoff = standoff_along(self._set_off, self.reach, self.config, self.map, self.mount)
+        self.standoff = moved_to(self.standoff, head, self.map, math.dist(head, self._set_off[-1]) > CLEAR_OF_START_M)
 
     def _seen_part(self, space: Space, route: np.ndarray, braking: float = 0.0) -> Leg:
         ahead = first_metres(route, HORIZON_M)
@@ -226,7 +226,7 @@ class Guidance:
         return next((path for path in paths if self._open_prefix(path) == len(path)), None)
 
     def _open_prefix(self, path: np.ndarray) -> int:
-        return clear_prefix(self.map, path[: self.seen_prefix(path)], self.berth._replace(reach=0.0))
+        return clear_prefix(self.map, path[: self.seen_prefix(path)], self.standoff._replace(reach=0.0))
 
 
 def _times_at(place: np.ndarray, visited: np.ndarray) -> int:

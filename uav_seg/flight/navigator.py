@@ -10,17 +10,16 @@ from uav_seg.cloud.trajectory import State, Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import Failure, InputError, PlanningError
 from uav_seg.flight.commitment import Commitment
-from uav_seg.flight.floor import OPEN, floor_around
 from uav_seg.flight.guidance import Guidance, Leg
-from uav_seg.flight.progress import Headway
+from uav_seg.flight.progress import ProgressChecker
 from uav_seg.flight.route_keeper import nearest_safe_point
 from uav_seg.mapping.live_map import LiveMap
-from uav_seg.planning.check import first_unseen
 from uav_seg.planning.escape import escape, exact_slack
+from uav_seg.planning.floor import OPEN, floor_around
 from uav_seg.planning.space import Space, make_space
 from uav_seg.planning.timing import Motion
 
-COMFORT_CELLS = 1.8
+INFLATION_CELLS = 1.8
 VERTICAL_WEIGHT = 2.0  # climbs and descents are slow, and lead out of the field of view
 LAUNCH_BOX_M = np.array([[-1.25, -1.25, 0.0], [1.25, 1.25, 3.5]])  # taken as free round the start; nothing below is
 ARRIVED_M = 0.5
@@ -91,10 +90,6 @@ class Navigator:
         """What the drone does if it hears nothing more. None while it is not ours to fly."""
         return None if self._commitment is None else self._commitment.motion
 
-    def seen_prefix(self, path: np.ndarray, reach: float) -> int:
-        """How many points of the path may be committed to."""
-        return first_unseen(path, self.map, reach)
-
     def step(self, state: State, now: float, hold: str | None = None) -> Update:
         """Call once a scan. `hold` is a reason to stop and stay."""
         commitment = self._commitment = self._commitment_for(state, now)
@@ -126,7 +121,7 @@ class Navigator:
             return None
         self._relocated = False
         self._guidance.forget_paths()
-        return Commitment(self.config, self.map, self.fence, self.seen_prefix, state, now)
+        return Commitment(self.config, self.map, self.fence, state, now)
 
     def _advance(self, commitment: Commitment, now: float) -> Update:
         goal, kept = self._waypoints[0], commitment.kept(now)
@@ -161,7 +156,7 @@ class Navigator:
             return Mode.BLOCKED, f"{Failure.GOAL_OCCUPIED.value}: holding at the nearest safe point"
         if now - self._place_time > STUCK_S:
             return Mode.BLOCKED, "no way on has been seen: the drone needs room to climb, or a wider field of view"
-        if self._headway.fruitless_m(head, self._waypoints[0]) > CIRCLING_WINDOWS * max(self.config.map.window_m):
+        if self._progress.fruitless_m(head, self._waypoints[0]) > CIRCLING_WINDOWS * max(self.config.map.window_m):
             return Mode.BLOCKED, "getting no nearer: the way round may be larger than the map; give waypoints along it"
         if leg.is_for_view or (len(leg.path) == 1 and leg.look_at is not None):
             return Mode.LOOKING, "the way ahead has not been seen"
@@ -209,23 +204,23 @@ class Navigator:
     def _pass_waypoints(self, state: State, motion: Motion, now: float) -> None:
         here = np.array([state.position, motion.head])
         while self._waypoints and np.linalg.norm(here - self._waypoints[0], axis=1).max() < ARRIVED_M:
-            if len(self._waypoints) == 1 and np.ptp(motion.rows_from(now).leader, axis=0).max() > 0.05:
+            if len(self._waypoints) == 1 and np.ptp(motion.rows_from(now).carrot, axis=0).max() > 0.05:
                 return
             self._waypoints.popleft()
             self._at_rest = Mode.ARRIVED
             self._start_guidance()
 
     def _start_guidance(self) -> None:
-        self._guidance = Guidance(self.config, self.map, self.mount_rotation, self.seen_prefix)
+        self._guidance = Guidance(self.config, self.map, self.mount_rotation)
         self._retry_at = self._floor_time = self._fresh_start_time = -np.inf
         self._place = np.full(3, np.inf)
-        self._held, self._headway = None, Headway()
+        self._held, self._progress = None, ProgressChecker()
 
     def _space(self, head: np.ndarray) -> Space:
         """Reaches out to a drone that is beyond the fence, so that it can come back."""
         window = np.array(self.config.map.window_m)
         bounds = np.array([np.clip(self._room[0], head - window, head), np.clip(self._room[1], head, head + window)])
-        return make_space(self.map.field, bounds, COMFORT_CELLS * self.map.field.voxel, VERTICAL_WEIGHT, self._floor)
+        return make_space(self.map.field, bounds, INFLATION_CELLS * self.map.field.voxel, VERTICAL_WEIGHT, self._floor)
 
 
 def _within_reach(goal: np.ndarray, head: np.ndarray, window: tuple[float, float, float]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 NEARER_M = 2.0
 
 
-class Headway:
+class ProgressChecker:
     def __init__(self) -> None:
         self._nearest_m, self._fruitless_m = math.inf, 0.0
         self._last: np.ndarray | None = None

@@ -7,7 +7,7 @@ from numba import njit
 from scipy import ndimage
 
 from uav_seg.flight.sensing_limits import elevations_in_view
-from uav_seg.flight.visibility import Berth, berths_of
+from uav_seg.flight.visibility import Standoff, standoffs_of
 from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL, DistanceField, add_obstacles
 from uav_seg.mapping.live_map import OCCUPIED, UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import Obstacles
@@ -15,7 +15,7 @@ from uav_seg.planning.polylines import first_metres, resample
 from uav_seg.planning.space import Space, effort, effort_along, is_clear, make_space, slack_along
 
 HALF_EXTENT_CELLS = np.array([44, 44, 20])
-WIDE_BUFFER_M = 0.2  # covers the cells between those that stand for the wide berth
+WIDE_BUFFER_M = 0.2  # covers the cells between those that stand for the wide standoff
 PLACES = 1200
 REJOIN_M = 40.0
 OFF_ROUTE_COST = 1.1
@@ -37,7 +37,7 @@ class SeenSpace:
 
     @classmethod
     def around(
-        cls, map: LiveMap, whole: Space, position: np.ndarray, berth: Berth, rng: np.random.Generator
+        cls, map: LiveMap, whole: Space, position: np.ndarray, standoff: Standoff, rng: np.random.Generator
     ) -> "SeenSpace":
         field, voxel = map.field, map.field.voxel
         centre = np.floor((position - field.origin) / voxel).astype(int)
@@ -46,12 +46,12 @@ class SeenSpace:
         unseen = map.state[crop] == UNKNOWN
         local = DistanceField(np.where(unseen, np.uint8(255), field.depth[crop]), field.origin + first * voxel, voxel)
         corners, is_wide = _frontier(unseen, field.depth[crop])
-        corners, reach = local.origin + corners * voxel, berth.reach
-        margins = np.maximum(reach, is_wide * berths_of(berth.wider(WIDE_BUFFER_M), corners[:, 2], voxel))
+        corners, reach = local.origin + corners * voxel, standoff.reach
+        margins = np.maximum(reach, is_wide * standoffs_of(standoff.wider(WIDE_BUFFER_M), corners[:, 2], voxel))
         add_obstacles(local, Obstacles(corners, corners + voxel, np.zeros(len(corners), np.uint8), margins))
-        low = np.maximum(local.origin + np.maximum(reach, (0, 0, berth.below)) + voxel, whole.low)
-        high = np.minimum(field.origin + stop * voxel - np.maximum(reach, (0, 0, berth.above)) - voxel, whole.high)
-        space = make_space(local, np.array([low, high]), whole.comfort, whole.vertical_weight, whole.floor)
+        low = np.maximum(local.origin + np.maximum(reach, (0, 0, standoff.below)) + voxel, whole.low)
+        high = np.minimum(field.origin + stop * voxel - np.maximum(reach, (0, 0, standoff.above)) - voxel, whole.high)
+        space = make_space(local, np.array([low, high]), whole.inflation, whole.vertical_weight, whole.floor)
 
         regions, _ = ndimage.label(local.depth < (CAP_CELLS - space.least_slack / voxel) * STEPS_PER_CELL)
         here = regions[tuple(slice(max(i - 1, 0), i + 2) for i in centre - first)]
@@ -107,7 +107,7 @@ def best_viewpoint(
 def _frontier(unseen: np.ndarray, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unseen cells that touch a seen one, but for those so deep in a margin that they change nothing.
 
-    Also, marked as wide, every other column's cells at the edge of unseen open air: a wide berth is slow to stamp.
+    Also, marked as wide, every other column's cells at the edge of unseen open air: a wide standoff is slow to draw.
     """
     cells, is_wide, count = np.empty((unseen.size, 3)), np.empty(unseen.size, np.bool_), 0
     for i in range(2, unseen.shape[0] - 2):

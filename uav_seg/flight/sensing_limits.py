@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.cloud.sensors import SensorModel
 from uav_seg.cloud.trajectory import STEP_S
 from uav_seg.config import Config, Limits
@@ -37,7 +38,7 @@ def in_view_prefix(path: np.ndarray, yaw: float, sensor: SensorModel, limits: Li
 
 def off_heading(directions: np.ndarray, yaw: float) -> np.ndarray:
     """Radians between each direction and the heading, seen from above."""
-    return np.abs((np.arctan2(directions[:, 1], directions[:, 0]) - yaw + np.pi) % (2 * np.pi) - np.pi)
+    return np.abs(wrapped(np.arctan2(directions[:, 1], directions[:, 0]) - yaw))
 
 
 def pitch_to_accelerate(limits: Limits) -> float:

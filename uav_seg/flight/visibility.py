@@ -1,7 +1,7 @@
 """How far a path keeps from unseen cells.
 
 Level flight shows what lies ahead, so the drone's own reach is enough. A climb or a descent heads for the edge of the
-view, and a wire may hang just beyond that edge, so it keeps a wider berth from unseen open air.
+view, and a wire may hang just beyond that edge, so it keeps a wider standoff from unseen open air.
 """
 
 from typing import NamedTuple
@@ -16,70 +16,72 @@ from uav_seg.mapping.live_map import UNKNOWN, LiveMap
 WIRE_MARGIN_SHARES = np.array([0.66, 0.4])  # below and above; a wire against the sky is recognised sooner
 VIEW_SHARE = 0.5  # of the height that the sensor can show; the rest is left to climb or descend by
 LEVEL_M = 0.6  # a change of height up to this counts as level flight
-_ROOM_SHARE = 0.9  # of the berth; a drone that has stopped right at it has room
+_ROOM_SHARE = 0.9  # of the standoff; a drone that has stopped right at it has room
 
 
-class Berth(NamedTuple):
+class Standoff(NamedTuple):
     reach: float  # from every unseen cell
     below: float  # from unseen open air, on the way down
     above: float
-    low: float  # the heights between which flight counts as level; the wide berths never reach in between
+    low: float  # the heights between which flight counts as level; the wide standoffs never reach in between
     high: float
 
-    def wider(self, by: float) -> "Berth":
-        return Berth(self.reach, self.below + by, self.above + by, self.low + by, self.high - by)
+    def wider(self, by: float) -> "Standoff":
+        return Standoff(self.reach, self.below + by, self.above + by, self.low + by, self.high - by)
 
 
-def berth_along(path: np.ndarray, reach: float, config: Config, map: LiveMap, mount: np.ndarray) -> Berth:
-    """The berth for which all the heights of a path count as level."""
+def standoff_along(path: np.ndarray, reach: float, config: Config, map: LiveMap, mount: np.ndarray) -> Standoff:
+    """The standoff for which all the heights of a path count as level."""
     lower, upper = elevations_in_view(map.sensor, mount, pitch_to_accelerate(config.limits))
     below, above = np.clip(
         VIEW_SHARE * map.sensor.wire_range_m * np.array([-lower, upper]), 0, WIRE_MARGIN_SHARES * config.margins.wire_m
     ).tolist()
-    return Berth(reach, below, above, float(path[:, 2].min()) - LEVEL_M, float(path[:, 2].max()) + LEVEL_M)
+    return Standoff(reach, below, above, float(path[:, 2].min()) - LEVEL_M, float(path[:, 2].max()) + LEVEL_M)
 
 
-def moved_to(berth: Berth, position: np.ndarray, map: LiveMap, may_narrow: bool) -> Berth:
+def moved_to(standoff: Standoff, position: np.ndarray, map: LiveMap, may_narrow: bool) -> Standoff:
     """Level flight follows the drone only to where there is room, or it could creep any distance in small steps."""
     z = float(position[2])
     low, high = z - LEVEL_M, z + LEVEL_M
-    only_below = narrow(0.0)._replace(below=_ROOM_SHARE * berth.below, low=z + 1)
-    only_above = narrow(0.0)._replace(above=_ROOM_SHARE * berth.above, high=z - 1)
-    low_follows = may_narrow if low > berth.low else has_room(map, position, only_below)
-    high_follows = may_narrow if high < berth.high else has_room(map, position, only_above)
-    return berth._replace(low=low if low_follows else berth.low, high=high if high_follows else berth.high)
+    only_below = narrow(0.0)._replace(below=_ROOM_SHARE * standoff.below, low=z + 1)
+    only_above = narrow(0.0)._replace(above=_ROOM_SHARE * standoff.above, high=z - 1)
+    low_follows = may_narrow if low > standoff.low else has_room(map, position, only_below)
+    high_follows = may_narrow if high < standoff.high else has_room(map, position, only_above)
+    return standoff._replace(low=low if low_follows else standoff.low, high=high if high_follows else standoff.high)
 
 
-def has_room(map: LiveMap, point: np.ndarray, berth: Berth) -> bool:
-    return not len(hidden_cells(map, point[None], berth))
+def has_room(map: LiveMap, point: np.ndarray, standoff: Standoff) -> bool:
+    return not len(hidden_cells(map, point[None], standoff))
 
 
-def hidden_cells(map: LiveMap, route: np.ndarray, berth: Berth) -> np.ndarray:
-    """Centres of the unseen cells within the berth of the route, in the order that it meets them."""
-    cells = _hidden(map.state, map.field.depth, *_in_cells(map, route, berth), False)[:, 1:]
+def hidden_cells(map: LiveMap, route: np.ndarray, standoff: Standoff) -> np.ndarray:
+    """Centres of the unseen cells within the standoff of the route, in the order that it meets them."""
+    cells = _hidden(map.state, map.field.depth, *_in_cells(map, route, standoff), False)[:, 1:]
     _, first = np.unique(np.ravel_multi_index(cells.T, map.state.shape), return_index=True)
     return map.field.origin + (cells[np.sort(first)] + 0.5) * map.field.voxel
 
 
-def clear_prefix(map: LiveMap, route: np.ndarray, berth: Berth) -> int:
-    """How many points keep the berth from each unseen cell, or come no nearer to it than the start is."""
-    found = _hidden(map.state, map.field.depth, *_in_cells(map, route, berth), True)
+def clear_prefix(map: LiveMap, route: np.ndarray, standoff: Standoff) -> int:
+    """How many points keep the standoff from each unseen cell, or come no nearer to it than the start is."""
+    found = _hidden(map.state, map.field.depth, *_in_cells(map, route, standoff), True)
     return int(found[0, 0]) if len(found) else len(route)
 
 
-def narrow(reach: float) -> Berth:
-    return Berth(reach, 0.0, 0.0, -np.inf, np.inf)
+def narrow(reach: float) -> Standoff:
+    return Standoff(reach, 0.0, 0.0, -np.inf, np.inf)
 
 
-def berths_of(berth: Berth, bottom: np.ndarray, voxel: float) -> np.ndarray:
-    """The berth of each cell of unseen open air, by the height of its bottom."""
-    return np.maximum(np.minimum(berth.low - bottom - voxel, berth.below), np.minimum(bottom - berth.high, berth.above))
+def standoffs_of(standoff: Standoff, bottom: np.ndarray, voxel: float) -> np.ndarray:
+    """The standoff of each cell of unseen open air, by the height of its bottom."""
+    return np.maximum(
+        np.minimum(standoff.low - bottom - voxel, standoff.below), np.minimum(bottom - standoff.high, standoff.above)
+    )
 
 
-def _in_cells(map: LiveMap, route: np.ndarray, berth: Berth) -> tuple[np.ndarray, float, np.ndarray]:
+def _in_cells(map: LiveMap, route: np.ndarray, standoff: Standoff) -> tuple[np.ndarray, float, np.ndarray]:
     _, origin, voxel = map.field
-    layers = berths_of(berth, origin[2] + voxel * np.arange(map.state.shape[2]), voxel)
-    return (route - origin) / voxel, berth.reach / voxel, np.maximum(layers, berth.reach) / voxel
+    layers = standoffs_of(standoff, origin[2] + voxel * np.arange(map.state.shape[2]), voxel)
+    return (route - origin) / voxel, standoff.reach / voxel, np.maximum(layers, standoff.reach) / voxel
 
 
 @njit(cache=True, nogil=True)

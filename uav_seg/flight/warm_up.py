@@ -10,7 +10,7 @@ from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, MapSettings
 from uav_seg.flight.navigator import UNBOUNDED, Navigator
 from uav_seg.flight.seen_space import SeenSpace, best_progress, in_view
-from uav_seg.flight.visibility import berth_along, hidden_cells
+from uav_seg.flight.visibility import hidden_cells, standoff_along
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.planning.routing import AT_REST, candidate_routes
 from uav_seg.planning.search import find_route
@@ -19,7 +19,7 @@ from uav_seg.planning.space import make_space
 
 
 @cache
-def rehearse() -> None:
+def warm_up_kernels() -> None:
     config, rng = Config(map=MapSettings(window_m=(48, 48, 32))), np.random.default_rng(0)
     map, start, goal = LiveMap(config, None), np.zeros(3), np.array([6.0, 0, 0])
     _scan_a_scene(map)
@@ -30,9 +30,9 @@ def rehearse() -> None:
     space = make_space(map.field, UNBOUNDED, 1.0)
     tighten(space, find_route(space, start, goal, FIRST_NODE_BITS)[1])
     route = next(candidate_routes(space, seed_routes(space, start, goal), rng))
-    berth = berth_along(start[None], 1.0, config, map, np.eye(3))
-    hidden_cells(map, start[None], berth)
-    SeenSpace.around(map, space, start, berth, rng)
+    standoff = standoff_along(start[None], 1.0, config, map, np.eye(3))
+    hidden_cells(map, start[None], standoff)
+    SeenSpace.around(map, space, start, standoff, rng)
     best_progress(SeenSpace(space, route), space, route)
     in_view(route, route, map, np.eye(3))
 

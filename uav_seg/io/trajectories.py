@@ -12,6 +12,9 @@ from uav_seg.io.outputs.atomic import all_or_none, atomic_path, check_output
 from uav_seg.io.outputs.own_files import check_own, starts_as
 
 HEADER = "t,x,y,z,vx,vy,vz,ax,ay,az,yaw"
+# `route` writes these, and `view` reads them.
+MISSION_HEADER = ("x", "y", "z", "yaw", "pitch", "photo", "target")
+ROUTE_SUMMARY = "route.json"
 
 
 def write_trajectory(path: str | Path, trajectory: Trajectory, frame: Frame | None = None) -> None:

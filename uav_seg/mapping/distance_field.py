@@ -34,11 +34,11 @@ def add_obstacles(
     if first is None or stop is None:
         first, stop = np.zeros(3, np.int64), np.array(field.depth.shape)
     low, high = np.ascontiguousarray(obstacles.low), np.ascontiguousarray(obstacles.high)  # the one compiled layout
-    _stamp(field, low, high, obstacles.margin, first, stop)
+    _draw_boxes(field, low, high, obstacles.margin, first, stop)
 
 
 @njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _stamp(
+def _draw_boxes(
     field: DistanceField, low: np.ndarray, high: np.ndarray, margin: np.ndarray, first: np.ndarray, stop: np.ndarray
 ) -> None:
     flat, (_, columns, layers) = field.depth.reshape(-1), field.depth.shape

@@ -17,7 +17,7 @@ from uav_seg.mapping.distance_field import DistanceField
 from uav_seg.mapping.live import cells, clearing, window
 from uav_seg.mapping.live.cell_margins import boxes_of, outgrown, settle
 from uav_seg.mapping.live.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
-from uav_seg.mapping.live.field import LiveField, ObstaclesNear, Stamping
+from uav_seg.mapping.live.field import FieldUpdate, LiveField, ObstaclesNear
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
 from uav_seg.mapping.live.lidars import LidarState
 from uav_seg.mapping.live.range_image import RangeImage, range_image, without_blocked
@@ -41,8 +41,6 @@ _SURE_SHARE = 0.65  # of a sensor's range; beyond, silence is usual
 class LiveMap:
     """Occupied, free and unknown cells, their classes, and the distance field. It is not thread-safe."""
 
-    wires_persist = True  # False: ordinary ray clearing and no wire fits, to show what persistence is worth
-
     def __init__(self, config: Config, sensor: Sensors) -> None:
         self._voxel = config.map.voxel_m or VOXEL_M
         self._shape = window.window_shape(config.map.window_m, self._voxel)
@@ -50,8 +48,8 @@ class LiveMap:
         single = margins.astype(np.float32)
         self._margins = np.where(single < margins, np.nextafter(single, np.float32(np.inf)), single).astype(np.float64)
         sensors = sensor if isinstance(sensor, Sequence) else [sensor]
-        names = ["the LiDAR"] if len(sensors) == 1 else [f"LiDAR {number + 1}" for number in range(len(sensors))]
-        self._lidars = list(map(LidarState, sensors, names))
+        self.lidar_names = ["the LiDAR"] if len(sensors) == 1 else [f"LiDAR {n + 1}" for n in range(len(sensors))]
+        self._lidars = list(map(LidarState, sensors, self.lidar_names))
         self.reset()
 
     def reset(self) -> None:
@@ -119,9 +117,9 @@ class LiveMap:
         mark_alone(table, look_under(table, touched, image, voxel, near, sure), self._eye, voxel)
         return touched
 
-    def _settle(self, slots: np.ndarray) -> Stamping:
+    def _settle(self, slots: np.ndarray) -> FieldUpdate:
         """Gives cells their margins, and readies those that changed for the field."""
-        return self._field.stamping(settle(self._table, slots, self._margins, self._eye, _EXACT_M / self._voxel))
+        return self._field.update_for(settle(self._table, slots, self._margins, self._eye, _EXACT_M / self._voxel))
 
     def _clear(self, lidar: LidarState, image: RangeImage, scan: Scan) -> None:
         """Empties the cells that have gone and frees unknown ones, if the LiDAR can be believed."""
@@ -136,10 +134,7 @@ class LiveMap:
         if len(scan.blocked):  # only now, so that a covered LiDAR is still a fault
             image = without_blocked(image, scan.blocked)
             seen = clearing.Sighting(*(column[image.visible[seen.pixels]] for column in seen))
-        if self.wires_persist:
-            clearing.clear_gone(self._table, seen, image, self._voxel, near, far, self._clock)
-        else:
-            clearing.clear_crossed(self._table, seen, image, self._clock)
+        clearing.clear_gone(self._table, seen, image, self._voxel, near, far, self._clock)
         view = clearance(image, shade)
         open_cells(self.state, view, lidar.views, near, far, steepest(lidar.sensor, image.eye))
         lidar.views.append(view)
@@ -151,17 +146,15 @@ class LiveMap:
             return "the LiDAR has given no return yet: is it covered?"
         return next(filter(None, (lidar.fault(self._clock) for lidar in self._lidars)), None)
 
-    def _upkeep(self) -> Stamping:
+    def _upkeep(self) -> FieldUpdate:
         """What need not be done for every scan: drops strays, finds the boxes that have grown, and fits wires."""
         self._upkeep_time = self._clock
         drop_strays(self._table, self._clock)
         changed = outgrown(self._table, self._eye, _EXACT_M / self._voxel)
-        if self.wires_persist:
-            wires, on_wires = string_wires(self._table, self._eye, self._voxel, self._clock)
-            x, y, z = self.field.origin
-            self.wires = [wire._replace(x=wire.x + x, y=wire.y + y, z=wire.z + z) for wire in wires]
-            changed = np.concatenate([changed, on_wires])
-        return self._settle(changed)
+        wires, on_wires = string_wires(self._table, self._eye, self._voxel, self._clock)
+        x, y, z = self.field.origin
+        self.wires = [wire._replace(x=wire.x + x, y=wire.y + y, z=wire.z + z) for wire in wires]
+        return self._settle(np.concatenate([changed, on_wires]))
 
     # What else goes in.
 

@@ -22,12 +22,16 @@ class Obstacles:
         return len(self.margin)
 
 
-class Map(Protocol):
+class ObstacleSource(Protocol):
+    """All that the check asks of a map."""
+
+    def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
+        """At least every obstacle whose margin reaches into the box."""
+
+
+class Map(ObstacleSource, Protocol):
     """A survey's map or the drone's own."""
 
     @property
     def field(self) -> "DistanceField":
         """Guides the search and the cost."""
-
-    def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
-        """At least every obstacle whose margin reaches into the box. The check reads these, never the field."""

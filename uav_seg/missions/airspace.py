@@ -23,25 +23,28 @@ from uav_seg.planning.polylines import subdivide
 TILES_KEPT = 96
 STEP_M = 1.0  # of the chords that a leg is checked in
 SPARE_M = 0.05  # so that the climb from any corner passes the check too, and for the rounding of exports
-_NO_FIELD = empty_field(np.zeros(3), (2, 2, 2), CELL_M)
 _OCTAGON = np.column_stack([np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)])
 
 
 @dataclass(frozen=True)
 class Boxes:
-    """A map of given obstacles. The check needs no field."""
+    """Given obstacles, for the check."""
 
     obstacles: Obstacles
-    field: DistanceField = _NO_FIELD
 
     def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
         return _touching(self.obstacles, low, high)
 
 
+@dataclass(frozen=True)
+class LocalMap(Boxes):
+    """And their field, for the planner."""
+
+    field: DistanceField
+
+
 class Airspace:
     """`margins` is by label. `least_m` is kept from unsurveyed land, and from all but the line near home."""
-
-    field = _NO_FIELD
 
     def __init__(self, store: PointStore, lines: Lines, margins: np.ndarray, least_m: float) -> None:
         self.margins, self.least_m = margins + np.sqrt(3) * THINNING_M, least_m + np.sqrt(3) * THINNING_M
@@ -83,12 +86,12 @@ class Airspace:
                 highest = min(highest, tile.roof)
         return float(lowest), float(highest)
 
-    def local_map(self, box: np.ndarray) -> Boxes:
-        """A map with a field, for the planner, inside a (2, 3) box."""
+    def local_map(self, box: np.ndarray) -> LocalMap:
+        """Inside a (2, 3) box."""
         near = self.obstacles_near(box[0] - CAP_CELLS * CELL_M, box[1] + CAP_CELLS * CELL_M)
         field = empty_field(box[0], tuple(np.ceil((box[1] - box[0]) / CELL_M).astype(int)), CELL_M)
         add_obstacles(field, near)
-        return Boxes(near, field)
+        return LocalMap(near, field)
 
     def _keys(self, low: np.ndarray, high: np.ndarray) -> list[tuple[int, ...]]:
         first, last = np.floor([(low[:2] - self._reach) / TILE_M, (high[:2] + self._reach) / TILE_M]).astype(int)

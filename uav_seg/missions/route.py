@@ -23,12 +23,13 @@ from uav_seg.io.datums import Georeference, georeference
 from uav_seg.io.outputs.claims import claim
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.settings import validate_settings
+from uav_seg.io.trajectories import ROUTE_SUMMARY
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.model import Lines
 from uav_seg.lines.store import PointStore
 from uav_seg.missions.airspace import Airspace
 from uav_seg.missions.export.dji_wpml import MODELS
-from uav_seg.missions.export.folder import ENDINGS, LIVE, SUMMARY, file_names, outputs_in, write_missions
+from uav_seg.missions.export.folder import ENDINGS, LIVE, file_names, outputs_in, write_missions
 from uav_seg.missions.mission import Mission
 from uav_seg.missions.take_offs import pads_at, read_take_offs
 from uav_seg.missions.tours import Missed, plan_missions
@@ -134,7 +135,7 @@ def route(
             raise InputError(f"unknown {kind} {unknown[0]!r}: choose from {', '.join(known)}")
     name = "the cloud" if isinstance(source, Cloud) else str(source)
     if out is not None:
-        check_folder(Path(out), (SUMMARY, *outputs_in(Path(out))), source, take_off, config)
+        check_folder(Path(out), (ROUTE_SUMMARY, *outputs_in(Path(out))), source, take_off, config)
 
     def reference_at(frame: Frame, places: np.ndarray) -> Georeference | None:
         with _naming(name):
@@ -147,7 +148,7 @@ def route(
             reference_at(frame, frame.to_metres(np.nanmedian(part.coordinates(), axis=0, keepdims=True)))
     progress = progress or (lambda *_: None)
     labeller = None if trust_labels else model
-    with claim(None if out is None else Path(out, SUMMARY)):
+    with claim(None if out is None else Path(out, ROUTE_SUMMARY)):
         with open_store(source, out, labeller, device, crs, executor, progress) as (survey, store, sizes):
             frame, lines = survey.frame, lines_in(store, progress)
             if not lines.spans:

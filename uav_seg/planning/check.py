@@ -9,7 +9,7 @@ from uav_seg.cloud.classes import Label
 from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Limits
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
-from uav_seg.mapping.obstacles import Map
+from uav_seg.mapping.obstacles import ObstacleSource
 
 ROWS_A_LOOKUP = 64
 ROWS_A_CULL = 8
@@ -24,7 +24,7 @@ class Violation:
     row: int
 
 
-def check(trajectory: Trajectory, map: Map, limits: Limits, bounds: np.ndarray) -> Violation | None:
+def check(trajectory: Trajectory, map: ObstacleSource, limits: Limits, bounds: np.ndarray) -> Violation | None:
     """The first rule that the trajectory breaks anywhere on its curve, or None."""
     return check_limits(trajectory, limits) or check_bounds(trajectory, bounds) or check_margins(trajectory, map)
 
@@ -65,7 +65,7 @@ def check_bounds(trajectory: Trajectory, bounds: np.ndarray) -> Violation | None
     return Violation("leaves the bounds", int(outside.argmax()) + 1) if outside.any() else None
 
 
-def check_margins(trajectory: Trajectory, map: Map) -> Violation | None:
+def check_margins(trajectory: Trajectory, map: ObstacleSource) -> Violation | None:
     bow = _norm(trajectory.acceleration).max() * STEP_S**2 / 8  # how far the curve strays from a chord between rows
     slack = chord_slack(trajectory.position, map, bow) - bow
     broken = ~respects_margins(slack)
@@ -82,7 +82,7 @@ def respects_margins(slack: np.ndarray) -> np.ndarray:
     return np.asarray((slack >= np.where(slack[0] < 0, np.minimum(allowed, 0), 0)).all(axis=1))
 
 
-def chord_slack(points: np.ndarray, map: Map, reach: float) -> np.ndarray:
+def chord_slack(points: np.ndarray, map: ObstacleSource, reach: float) -> np.ndarray:
     """(N, margins): a lower bound on the slack over the chord into each point, for each size of margin.
 
     Values are capped at a little over `reach`. Inside a box, distance counts as minus the depth under its top.

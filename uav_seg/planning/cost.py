@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.flight.floor import low_cost_and_gradient
+from uav_seg.planning.floor import low_cost_and_gradient
 from uav_seg.planning.polylines import spline_basis
 from uav_seg.planning.space import Space, slack_and_gradient
 
@@ -90,7 +90,7 @@ def _smoothness(weights: Weights, control: np.ndarray, gradient: np.ndarray) -> 
 @njit(cache=True, fastmath=True)
 def _clearance(space: Space, weights: Weights, control: np.ndarray, gradient: np.ndarray) -> float:
     total, last, basis = 0.0, len(control) - 1, weights.basis
-    scale = weights.clearance * weights.spacing / len(basis) / space.comfort**2
+    scale = weights.clearance * weights.spacing / len(basis) / space.inflation**2
     for span in range(last):
         a, b, c, d = max(span - 1, 0), span, span + 1, min(span + 2, last)
         for sample in range(len(basis)):
@@ -104,9 +104,9 @@ def _clearance(space: Space, weights: Weights, control: np.ndarray, gradient: np
             y = wa * control[a, 1] + wb * control[b, 1] + wc * control[c, 1] + wd * control[d, 1]
             z = wa * control[a, 2] + wb * control[b, 2] + wc * control[c, 2] + wd * control[d, 2]
             slack, gx, gy, gz = slack_and_gradient(space, x, y, z)
-            if slack >= space.comfort:
+            if slack >= space.inflation:
                 continue
-            near, inside = space.comfort - slack, max(space.least_slack - slack, 0.0)
+            near, inside = space.inflation - slack, max(space.least_slack - slack, 0.0)
             total += scale * (near * near + MARGIN_FACTOR * inside * inside)
             push = -2 * scale * (near + MARGIN_FACTOR * inside)
             for axis, slope in enumerate((gx, gy, gz)):

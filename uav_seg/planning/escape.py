@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uav_seg.mapping.distance_field import DistanceField
-from uav_seg.mapping.obstacles import Map, Obstacles
+from uav_seg.mapping.obstacles import Obstacles, ObstacleSource
 from uav_seg.planning.check import chord_slack, respects_margins
 from uav_seg.planning.polylines import subdivide
 from uav_seg.planning.space import Space
@@ -28,31 +27,30 @@ DIRECTIONS = _directions(96)
 class _Nearby:
     """One look-up of the map, shared by all the rays."""
 
-    field: DistanceField
     obstacles: Obstacles
 
     def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
         return self.obstacles
 
 
-def exact_slack(map: Map, point: np.ndarray, reach: float) -> float:
+def exact_slack(map: ObstacleSource, point: np.ndarray, reach: float) -> float:
     return float(chord_slack(point[None], map, reach).min())
 
 
 def escape(
-    map: Map, space: Space, start: np.ndarray, usable: Callable[[np.ndarray], int] = len
+    map: ObstacleSource, space: Space, start: np.ndarray, usable: Callable[[np.ndarray], int] = len
 ) -> tuple[np.ndarray, float]:
-    """A short route toward comfortable slack that never gets closer, and the slack at its end.
+    """A short route toward the inflation distance that never gets closer, and the slack at its end.
 
     `usable` says how many points of a ray may be flown. A start that has enough slack is the whole route.
     """
-    corners, slack = [start], exact_slack(map, start, space.comfort)
+    corners, slack = [start], exact_slack(map, start, space.inflation)
     for _ in range(MAX_LEGS):
         if slack >= space.least_slack:
             break
-        length = 1.5 * (space.comfort - slack)
-        reach = length + space.comfort + space.voxel
-        nearby = _Nearby(map.field, map.obstacles_near(corners[-1] - reach, corners[-1] + reach))
+        length = 1.5 * (space.inflation - slack)
+        reach = length + space.inflation + space.voxel
+        nearby = _Nearby(map.obstacles_near(corners[-1] - reach, corners[-1] + reach))
         rays = corners[-1] + DIRECTIONS[:, None] * np.linspace(0, length, RAY_POINTS)[:, None]
         gained, end = max((_best_end(nearby, space, ray, usable) for ray in rays), key=lambda option: option[0])
         if gained[0] <= slack + 0.01 * space.voxel:
@@ -63,12 +61,12 @@ def escape(
 
 
 def _best_end(
-    map: Map, space: Space, ray: np.ndarray, usable: Callable[[np.ndarray], int]
+    map: ObstacleSource, space: Space, ray: np.ndarray, usable: Callable[[np.ndarray], int]
 ) -> tuple[tuple[float, int], np.ndarray]:
     """The slack that a ray reaches and how soon, and where."""
-    slack = chord_slack(ray, map, space.comfort)
+    slack = chord_slack(ray, map, space.inflation)
     inside = (ray >= np.minimum(space.low, ray[0])) & (ray <= np.maximum(space.high, ray[0]))
     open_ = np.logical_and.accumulate(respects_margins(slack) & inside.all(axis=1))
-    reached = np.minimum(slack.min(axis=1)[open_][: max(usable(ray), 1)], space.comfort)
+    reached = np.minimum(slack.min(axis=1)[open_][: max(usable(ray), 1)], space.inflation)
     end = int(reached.argmax())
     return (float(reached[end]), -end), ray[end]

@@ -38,8 +38,8 @@ def plan(map: Map, start: np.ndarray, goal: np.ndarray, config: Config, bounds: 
     if bounds is None:
         whole_grid = field.origin, field.origin + field.voxel * np.array(field.depth.shape)
         bounds = np.reshape(config.planner.bounds or whole_grid, (2, 3))
-    inset = np.minimum(0.05, (bounds[1] - bounds[0]) / 4)  # room for the leader's overshoot at corners
-    space = make_space(field, bounds + np.array([inset, -inset]), comfort=max(0.6 * field.voxel, 0.15))
+    inset = np.minimum(0.05, (bounds[1] - bounds[0]) / 4)  # room for the carrot's overshoot at corners
+    space = make_space(field, bounds + np.array([inset, -inset]), inflation=max(0.6 * field.voxel, 0.15))
     refuse_outside(start, goal, bounds)
     _refuse_too_long(goal - start, field.voxel, config.limits)
     _refuse_occupied(map, start, goal, config.margins.clearance_m)

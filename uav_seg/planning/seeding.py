@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.flight.floor import OPEN
+from uav_seg.planning.floor import OPEN
 from uav_seg.planning.polylines import resample, subdivide
 from uav_seg.planning.search import EXHAUSTED, FOUND, NODE_BITS, find_route
 from uav_seg.planning.space import Space, effort, effort_along, is_clear

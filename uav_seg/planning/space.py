@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.flight.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL, DistanceField
+from uav_seg.planning.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 
 
 class Space(NamedTuple):
@@ -18,17 +18,17 @@ class Space(NamedTuple):
     low: tuple[float, float, float]
     high: tuple[float, float, float]
     least_slack: float  # covers the field's interpolation error
-    comfort: float  # slack that a route keeps where there is room
+    inflation: float  # metres beyond the margins that a route keeps where there is room
     vertical_weight: float  # a metre up or down counts as this many level metres
     floor: Floor
 
 
 def make_space(
-    field: DistanceField, bounds: np.ndarray, comfort: float, vertical_weight: float = 1.0, floor: Floor = OPEN
+    field: DistanceField, bounds: np.ndarray, inflation: float, vertical_weight: float = 1.0, floor: Floor = OPEN
 ) -> Space:
     origin, low, high = ((float(x), float(y), float(z)) for x, y, z in (field.origin, *bounds))
     return Space(
-        field.depth, origin, field.voxel, low, high, 0.125 * field.voxel, float(comfort), vertical_weight, floor
+        field.depth, origin, field.voxel, low, high, 0.125 * field.voxel, float(inflation), vertical_weight, floor
     )
 
 

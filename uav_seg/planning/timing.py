@@ -1,7 +1,7 @@
 """Gives a route times within the limits, continuous with the motion being flown.
 
-A leader runs along the route within the speed and acceleration limits. The trajectory is the leader's moving average
-over 2·acceleration/jerk seconds, which keeps those limits and bounds the jerk, all by construction.
+A virtual target, the carrot, runs along the route within the speed and acceleration limits. The trajectory is the
+carrot's moving average over 2·acceleration/jerk seconds, which keeps those limits and bounds the jerk by construction.
 """
 
 from dataclasses import dataclass
@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.cloud.trajectory import STEP_S, State, Trajectory
 from uav_seg.config import Limits
 from uav_seg.planning.polylines import arc_length, interpolate
 
 HEADROOM = 0.995  # keeps rounded output within the limits
-ALONG_SHARE = 0.9  # of the acceleration limit; the rest lets the leader rejoin a route that it starts beside
+ALONG_SHARE = 0.9  # of the acceleration limit; the rest lets the carrot rejoin a route that it starts beside
 ACROSS_SHARE = 0.7
 YAW_LEAD_M = 2.0
 HOVER_M_S = 0.3  # a measured speed under this is noise
@@ -32,10 +33,10 @@ def window_steps(limits: Limits) -> int:
 
 @dataclass(frozen=True)
 class Motion:
-    """A trajectory in the form that can be continued. Row i averages the leader's steps i to i + window + 1."""
+    """A trajectory in the form that can be continued. Row i averages the carrot's steps i to i + window + 1."""
 
     start_time: float
-    leader: np.ndarray  # (N + window + 1, 3) positions, STEP_S apart
+    carrot: np.ndarray  # (N + window + 1, 3) positions, STEP_S apart
     yaw: np.ndarray  # (N,)
 
     @classmethod
@@ -50,25 +51,25 @@ class Motion:
 
     @property
     def head(self) -> np.ndarray:
-        """Where the leader is: the first place from which the motion can change."""
-        return self.leader[-1]
+        """Where the carrot is: the first place from which the motion can change."""
+        return self.carrot[-1]
 
     @property
     def head_velocity(self) -> np.ndarray:
-        return (self.leader[-1] - self.leader[-2]) / STEP_S
+        return (self.carrot[-1] - self.carrot[-2]) / STEP_S
 
     def rows_from(self, time: float, count: int | None = None) -> "Motion":
         """`count` rows from `time` on, or all that are left; at rest once it has ended."""
         first = max(int((time - self.start_time) / STEP_S + 1e-6), 0)
         rows = max(len(self.yaw) - first, 1) if count is None else count
-        steps = first + np.arange(rows + len(self.leader) - len(self.yaw))
-        leader, yaw = self.leader.take(steps, axis=0, mode="clip"), self.yaw.take(steps[:rows], mode="clip")
-        return Motion(self.start_time + first * STEP_S, leader, yaw)
+        steps = first + np.arange(rows + len(self.carrot) - len(self.yaw))
+        carrot, yaw = self.carrot.take(steps, axis=0, mode="clip"), self.yaw.take(steps[:rows], mode="clip")
+        return Motion(self.start_time + first * STEP_S, carrot, yaw)
 
     def trajectory(self) -> Trajectory:
-        window = len(self.leader) - len(self.yaw) - 1
-        moves = (self.leader[window:] - self.leader[:-window]) / window
-        first = self.leader[0] + (self.leader[:window] - self.leader[0]).mean(axis=0)
+        window = len(self.carrot) - len(self.yaw) - 1
+        moves = (self.carrot[window:] - self.carrot[:-window]) / window
+        first = self.carrot[0] + (self.carrot[:window] - self.carrot[0]).mean(axis=0)
         control = first + moves[:-1].cumsum(axis=0)
         bend = moves[1:] - moves[:-1]
         velocity = (moves[1:] + moves[:-1]) / (2 * STEP_S)
@@ -76,7 +77,7 @@ class Motion:
 
 
 def braking_distance(speed: float, limits: Limits) -> float:
-    """From the leader's position."""
+    """From the carrot's position."""
     return speed**2 / (2 * ALONG_SHARE * usable_acceleration(limits))
 
 
@@ -99,15 +100,15 @@ def follow(
     speed = _speed_profile(route, across, motion.head_velocity, speeds, acceleration / caution)
     reference = interpolate(route, arc, _progress(arc, speed))
     steps = _chase(reference, motion.head, motion.head_velocity, speeds, acceleration)
-    leader = np.vstack([motion.leader, steps, np.tile(steps[-1], (window + 1, 1))])
-    rows = len(leader) - window - 1
+    carrot = np.vstack([motion.carrot, steps, np.tile(steps[-1], (window + 1, 1))])
+    rows = len(carrot) - window - 1
 
-    flown = leader[len(motion.yaw) + window // 2 : rows + window // 2]
+    flown = carrot[len(motion.yaw) + window // 2 : rows + window // 2]
     sights = flown if look_at is None else np.vstack([flown, look_at])
     along = arc_length(sights)
     ahead = interpolate(sights, along, along[: len(flown)] + YAW_LEAD_M) - flown
     yaw = np.concatenate([motion.yaw, _turn(ahead, motion.yaw[-1], HEADROOM * np.radians(limits.yaw_rate_deg_s))])
-    return Motion(motion.start_time, np.vstack([leader, np.tile(leader[-1], (len(yaw) - rows, 1))]), yaw)
+    return Motion(motion.start_time, np.vstack([carrot, np.tile(carrot[-1], (len(yaw) - rows, 1))]), yaw)
 
 
 def _speeds(limits: Limits) -> tuple[float, float, float]:
@@ -147,7 +148,7 @@ def _speed_profile(
         i, known = (sweep + 1, sweep) if sweep < last else (2 * last - 1 - sweep, 2 * last - sweep)
         along = np.sqrt(max(grip - (speed[known] ** 2 * curvature[known]) ** 2, 0.1 * grip))
         speed[i] = min(speed[i], np.sqrt(speed[known] ** 2 + 2 * along * step[min(i, known)]))
-    # A leader that enters too fast for the route can only brake.
+    # A carrot that enters too fast for the route can only brake.
     squared = max(entry - half_step, 0.0) ** 2
     for i in range(last):
         speed[i] = max(speed[i], np.sqrt(max(squared, 0.0)))
@@ -175,7 +176,7 @@ def _chase(
     speeds: tuple[float, float, float],
     acceleration: float,
 ) -> np.ndarray:
-    """The leader's steps: exactly the reference where that is within the limits, and back onto it where not."""
+    """The carrot's steps: exactly the reference where that is within the limits, and back onto it where not."""
     x, y, z, vx, vy, vz = start[0], start[1], start[2], velocity[0], velocity[1], velocity[2]
     steps, last = [(x, y, z)], len(reference) - 1
     while True:
@@ -197,10 +198,13 @@ def _chase(
         steps.append((x, y, z))
         if len(steps) > last + 1 and error < 1e-6 and share == 1.0:
             break
-    leader = np.empty((len(steps) - 1, 3))
-    for i in range(len(leader)):
-        leader[i, 0], leader[i, 1], leader[i, 2] = steps[i + 1]
-    return leader
+    carrot = np.empty((len(steps) - 1, 3))
+    for i in range(len(carrot)):
+        carrot[i, 0], carrot[i, 1], carrot[i, 2] = steps[i + 1]
+    return carrot
+
+
+_wrapped = njit(wrapped)
 
 
 @njit(cache=True)
@@ -211,7 +215,7 @@ def _turn(ahead: np.ndarray, yaw: float, rate: float) -> np.ndarray:
     for i in range(len(rows)):
         if i < len(ahead) and np.hypot(ahead[i, 0], ahead[i, 1]) > 0.2:  # straight up or down has no heading
             heading = np.arctan2(ahead[i, 1], ahead[i, 0])
-        error = (heading - yaw + np.pi) % (2 * np.pi) - np.pi
+        error = _wrapped(heading - yaw)
         if i >= len(ahead) and abs(error) < 1e-9:
             return rows[:i]
         yaw += min(max(error, -rate * STEP_S), rate * STEP_S)

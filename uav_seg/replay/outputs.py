@@ -82,7 +82,7 @@ class Outputs:
         self._modes[update.mode.value] += 1
         self._reason = update.reason if update.mode == Mode.BLOCKED else ""
         if self._player.pipeline.map.scans == 1 < len(self._path):
-            bag.note(f"{bag.path}: at {scan.stamp:.3f} s, {update.reason}", kind="reset")
+            bag.note(f"{bag.path}: at {scan.stamp:.3f} s, {update.reason or 'the map was reset'}", kind="reset")
             self._path, self._route = self._path[-1:], None
         self._route = self._route if update.route is None else update.route
         if (sent := update.trajectory) is not None:

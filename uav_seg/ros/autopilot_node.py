@@ -9,6 +9,7 @@ from std_msgs.msg import Bool, Header
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.autopilot.follower import PERIOD_S, Follower, Order, Phase
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.errors import InputError
 from uav_seg.ros.autopilot_links import LINKS
 from uav_seg.ros.messages import read_trajectory
@@ -66,7 +67,7 @@ class AutopilotNode(PoseNode):
         order, placement = self._order, self._follower.alignment.placement
         values: dict[str, Any] = {"phase": order.phase.value, "reason": order.reason, "topics": self._link.prefix}
         if placement is not None:
-            values["frame_turn_deg"] = math.remainder(math.degrees(placement.turn), 360)
+            values["frame_turn_deg"] = math.degrees(wrapped(placement.turn))
         tilt = self._follower.alignment.tilt.measured_deg
         values["frame_tilt_deg"] = "not measured: turn the drone by 90°" if tilt is None else tilt
         message, is_planning = _describe(order), abs(self.now() - self._planned_at) <= SILENT_PLANNER_S

@@ -16,6 +16,7 @@ from trajectory_msgs.msg import MultiDOFJointTrajectory
 from uav_seg.cloud.scan import Scan
 from uav_seg.config import Config
 from uav_seg.errors import InputError
+from uav_seg.flight.fence import fenced
 from uav_seg.flight.navigator import Mode, Update
 from uav_seg.io.outputs.atomic import check_output
 from uav_seg.io.text.waypoints import read_waypoints
@@ -24,12 +25,11 @@ from uav_seg.mapping.saved_map import save_map
 from uav_seg.pipeline import Pipeline
 from uav_seg.ros.goals import Goal, Requests
 from uav_seg.ros.messages import build, read_labels
-from uav_seg.ros.node import ERROR, OK, WARN, run
+from uav_seg.ros.node import ERROR, LATCHED, OK, WARN, run
 from uav_seg.ros.scan_node import ScanNode
-from uav_seg.ros.topics import cloud_topic
-from uav_seg.sensing.messages import RawCloud
-from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
-from uav_seg.sensing.upright import UprightWatch
+from uav_seg.ros.topics import SIM_FENCE, cloud_topic
+from uav_seg.sensing.messages import RawCloud, position
+from uav_seg.sensing.placing_watch import PlacingWatch
 
 DISPLAY_PERIOD_S = 1.0
 LATE_LABELS = 5  # periods of segmentation
@@ -43,8 +43,8 @@ class NavigationNode(ScanNode):
         self._pipeline: Pipeline | None = None  # made at the first scan, which tells how the sensor is mounted
         self._planning = threading.Lock()  # services use the pipeline between scans
         self._requests = Requests()
-        self._mounts = [MountWatch() for _ in range(self.settings.lidars)]
-        self._upright = UprightWatch()
+        self._placing = PlacingWatch([cloud_topic(lidar) for lidar in range(self.settings.lidars)])
+        self._awaits_fence = self.settings.sim.fenced and self.settings.planner.bounds is None
         self._labels: PointCloud2 | None = None
         self._update = Update(None, None, Mode.IDLE, "no scan yet")
         self._warnings: list[str] = []
@@ -61,15 +61,12 @@ class NavigationNode(ScanNode):
         self.listen(PathMessage, "waypoints", lambda path: self._on_goal(path.header, path.poses))
         self.listen(PointCloud2, "segmented_points", self._on_labels, 1)
         self.listen(Bool, "engaged", self._on_engaged)
+        if self._awaits_fence:
+            self.listen(PathMessage, SIM_FENCE, self._on_fence, LATCHED)
         for service in (self.cancel, self.start_waypoints, self.reset_map, self.save_map, self.load_map):
             self.serve(service.__name__, service)
 
     def warm_up(self) -> None:
-        if self.settings.sim.fenced:
-            from uav_seg.sim.judge import fenced  # a real drone need not load the simulator
-            from uav_seg.sim.worlds import make_world
-
-            self._config = fenced(self._config, make_world(self.settings.sim.scenario, self.settings.sim.seed))
         self._prior = load_prior(self.settings.prior, self._config)
         if file := self.settings.waypoints_file:
             self._waypoints = read_waypoints(Path(file).expanduser(), self._prior.frame if self._prior else None)
@@ -78,11 +75,13 @@ class NavigationNode(ScanNode):
         gc.freeze()  # a full collection would walk all of Numba's objects, and outlast a scan
 
     def _new_pipeline(self, mount: np.ndarray) -> Pipeline:
-        return Pipeline(self._config, self.settings.sensors(), mount[:3, :3], self._prior)
+        return Pipeline(self._config, self.settings.sensors(), mount[:3, :3], self._prior, self._placing)
 
     def process(self, scan: Scan, mount: np.ndarray) -> None:
         with self._planning:
-            if self._pipeline is None and scan.lidar == 0:
+            if self._awaits_fence:
+                self._update = Update(None, None, Mode.BLOCKED, f"sim.fenced is set, but nothing came on {SIM_FENCE}")
+            elif self._pipeline is None and scan.lidar == 0:
                 self._pipeline = self._new_pipeline(mount)
             if self._pipeline is not None:
                 self._step(self._pipeline, scan)
@@ -91,22 +90,15 @@ class NavigationNode(ScanNode):
         self._scan_done.publish(build.header(cloud.stamp, cloud.frame))
 
     def _step(self, pipeline: Pipeline, scan: Scan) -> None:
-        if not self._upright.has_looked:  # later looks wait until the trajectory is out
-            self._look_for_ground(scan)
         with self.inputs:
             now, clock_warning = self.locator.now(self.now())
             state, frame = self.locator.state(now), self.locator.odometry_frame
-            if placing_fault := self._placing_fault():
-                self._requests.cancel()
+            self._placing.odometry_frame = frame
+            if self._placing.fault:
+                self._requests.cancel()  # also a goal that waits for its frame
             with self.guard("goal"):
                 self._requests.pass_on(pipeline, self.locator, self._prior, state.position[2], now)
-        if (
-            placing_fault
-        ):  # with no goal, a drone would still move away from obstacles that are mapped in the wrong place
-            pipeline.map.add_scan(scan)
-            update = pipeline.navigator.step(state, now, hold=placing_fault)
-        else:
-            update = pipeline.step(scan, state, now)
+        update = pipeline.step(scan, state, now)
         if update.trajectory is not None:
             self._trajectory.publish(build.trajectory(update.trajectory, frame, self.locator.body_frame))
             self._rests_at = update.trajectory.start_time + update.trajectory.duration_s
@@ -114,12 +106,7 @@ class NavigationNode(ScanNode):
             self.get_logger().info(_describe(update))
         self._update = update
 
-        self._mounts[scan.lidar].add(scan)
-        if pipeline.map.scans == 1:
-            self._upright.doubt()
-        self._look_for_ground(scan)
-        if placing_fault and not self._placing_fault():
-            pipeline.reset_map()
+        pipeline.check_placing(scan)
         with self.guard("segmented_points"):
             self._take_labels(pipeline, now)
         self._warnings = [warning for warning in (clock_warning, self._label_warning(now)) if warning]
@@ -142,7 +129,7 @@ class NavigationNode(ScanNode):
     def reset_map(self) -> str:
         with self._planning:
             self._pipeline_at_rest().reset_map()
-            self._mounts, self._upright = [MountWatch() for _ in self._mounts], UprightWatch()
+            self._placing.reset()
         self.cancel()  # a goal that is still waiting
         return "the map and the mission are forgotten"
 
@@ -181,6 +168,12 @@ class NavigationNode(ScanNode):
         with self.inputs:
             self._requests.set_engaged(message.data, self._update.mode not in (Mode.IDLE, Mode.ARRIVED), self.now())
 
+    def _on_fence(self, corners: PathMessage) -> None:
+        bounds = np.array([position(corner.pose.position) for corner in corners.poses])
+        if len(bounds) != 2 or (bounds[0] >= bounds[1]).any():
+            raise InputError("a fence is two poses: its low corner, and its high corner")
+        self._config, self._awaits_fence = fenced(self._config, bounds), False
+
     def _on_labels(self, message: PointCloud2) -> None:
         with self.inputs:
             self._labels = message
@@ -199,16 +192,6 @@ class NavigationNode(ScanNode):
             return ""
         return f"no labels from segmentation_node for {age:.0f} s, so a new tower keeps only the general clearance"
 
-    def _look_for_ground(self, scan: Scan) -> None:
-        if scan.lidar == 0:
-            self._upright.add(scan.stamp, scan.xyz, scan.origin, scan.rotation)
-
-    def _placing_fault(self) -> str:
-        if fault := self._upright.fault(self.locator.odometry_frame):
-            return "no goal is flown, because {}; {}".format(*fault)
-        wrong = [cloud_topic(lidar) for lidar, watch in enumerate(self._mounts) if watch.is_wrong]
-        return f"no goal is flown, because on {', '.join(wrong)} {WRONG_MOUNT}" if wrong else ""
-
     def _display(self, pipeline: Pipeline, head: Header) -> None:
         if self._occupancy.get_subscription_count():
             self._occupancy.publish(build.labelled_cloud(*pipeline.map.occupied(), head))
@@ -217,9 +200,7 @@ class NavigationNode(ScanNode):
 
     def progress(self) -> tuple[bytes, str, dict[str, Any]]:
         update, fault = self._update, self._pipeline and self._pipeline.map.fault
-        level = (
-            ERROR if fault or self._placing_fault() else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
-        )
+        level = ERROR if fault or self._placing.fault else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
         values: dict[str, Any] = {"mode": update.mode.value, "reason": update.reason, "sensor": self.settings.sensor}
         values["goal_waiting"] = self._requests.goal is not None
         if self.settings.sensor == "auto":

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2
 from trajectory_msgs.msg import MultiDOFJointTrajectory
 
 from uav_seg.cloud.rotations import position_and_quaternion
 from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.ros.messages import build, read_trajectory
-from uav_seg.ros.node import ERROR, OK, WARN, as_text, run
+from uav_seg.ros.node import ERROR, LATCHED, OK, WARN, as_text, run
 from uav_seg.ros.source_node import SourceNode
+from uav_seg.ros.topics import SIM_FENCE
 from uav_seg.sim.drivers import driver_points
 from uav_seg.sim.drone import Frame, SimulatedDrone
-from uav_seg.sim.judge import Judge, Progress
+from uav_seg.sim.judge import Judge
 from uav_seg.sim.results import Outcome
+from uav_seg.sim.termination import Termination
 from uav_seg.sim.world.model import World
 from uav_seg.sim.worlds import make_world
 
@@ -36,6 +39,7 @@ class SimNode(SourceNode):
         self.values: dict[str, Any] = {}
 
         self._goal = self.create_publisher(PoseStamped, "goal_pose", 1)
+        self._fence = self.create_publisher(Path, SIM_FENCE, LATCHED)
         self.listen(MultiDOFJointTrajectory, "trajectory", self._on_trajectory, 1)
         self._labels = self.listen(PointCloud2, "segmented_points", self._on_labels, 1)
 
@@ -48,7 +52,8 @@ class SimNode(SourceNode):
 
     def work(self) -> int:
         frames, world = self.settings.frames, make_world(self.settings.sim.scenario, self.settings.sim.seed)
-        drone, progress = self.make_drone(world), Progress(world.goal)
+        self._fence.publish(build.path(world.bounds, build.header(0.0, frames.odometry)))
+        drone, termination = self.make_drone(world), Termination(world.goal)
         self.judge = Judge(drone.world, self.settings.drone.radius_m)
         mount = position_and_quaternion(drone.mount)
         self.tf_static.publish(build.tf(build.header(0.0, frames.body), self._lidar_frame, *mount))
@@ -64,7 +69,7 @@ class SimNode(SourceNode):
                 self._goal.publish(build.pose(world.goal, build.header(drone.time, frames.odometry)))
                 self._goal_sent = True
             if self.outcome is None:
-                self._score(progress, frame)
+                self._score(termination, frame)
                 if self.outcome is not None and self.settings.sim.exit_when_done:
                     return 0 if self.outcome is Outcome.REACHED else FAILED_FLIGHT
             time.sleep(max(due - time.monotonic(), 0.0))
@@ -87,15 +92,15 @@ class SimNode(SourceNode):
         labelled = self._labels_heard or not self.count_publishers(self._labels.topic_name)
         return labelled and self.answered > -math.inf and self._goal.get_subscription_count() > 0
 
-    def _score(self, progress: Progress, frame: Frame) -> None:
+    def _score(self, termination: Termination, frame: Frame) -> None:
         pose, outcome = frame.odometry[-1], None
         if self._goal_sent:
-            outcome = Outcome.COLLIDED if self.judge.collided else progress.outcome(pose.stamp, pose.state())
+            outcome = Outcome.COLLIDED if self.judge.collided else termination.outcome(pose.stamp, pose.state())
         self.values = {
             "reached": outcome is Outcome.REACHED,
             "collisions": int(self.judge.collided),
             "time_s": pose.stamp,
-            "goal_distance_m": math.dist(pose.position, progress.goal),
+            "goal_distance_m": math.dist(pose.position, termination.goal),
             "path_length_m": self.judge.path_length_m,
             "least_distance_m": self.judge.least_distance_m,
             "least_wire_distance_m": self.judge.least_wire_distance_m,

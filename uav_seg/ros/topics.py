@@ -1,6 +1,7 @@
-"""How several LiDARs are named. Launch files import this, and may not see the libraries from pip."""
+"""Names of topics. Launch files import this, and may not see the libraries from pip."""
 
 MAX_LIDARS = 8
+SIM_FENCE = "sim_fence"  # the low and the high corner of a simulated world
 
 
 def cloud_topic(lidar: int) -> str:

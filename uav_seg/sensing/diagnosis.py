@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uav_seg.flight.odometry_watch import JUMP_M
+from uav_seg.cloud.motion_limits import JUMP_M
 from uav_seg.sensing.locator import CLOCK_FIX, CLOCK_GAP_S, OTHER_CLOCK_S, STALE_POSE_S
 from uav_seg.sensing.messages import WORLD_FRAMES, is_livox, is_static
 from uav_seg.sensing.observations import Observations, SeenCloud

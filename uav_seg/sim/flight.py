@@ -1,4 +1,4 @@
-"""One closed-loop flight: sweep, scan, pipeline, trajectory, vehicle, and a judge."""
+"""One closed-loop flight: sweep, scan, pilot, trajectory, vehicle, and a judge."""
 
 import math
 from collections import Counter
@@ -14,13 +14,17 @@ from uav_seg.cloud.sensors import SENSORS
 from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config
 from uav_seg.errors import InputError, PlanningError
+from uav_seg.flight.fence import fenced
 from uav_seg.flight.navigator import Update
+from uav_seg.pilot import Pilot
 from uav_seg.pipeline import Pipeline
+from uav_seg.segmentation.schedule import Labelled
 from uav_seg.sim.drone import Frame, SimulatedDrone
-from uav_seg.sim.judge import Judge, Progress, fenced
+from uav_seg.sim.judge import Judge
 from uav_seg.sim.known_world import known_world_length_m
-from uav_seg.sim.labelling import Labelled, Labeller, Labels
+from uav_seg.sim.labelling import Labels, make_labeller
 from uav_seg.sim.results import Outcome, Result
+from uav_seg.sim.termination import Termination
 from uav_seg.sim.world.model import World
 from uav_seg.sim.worlds import make_world
 
@@ -71,15 +75,15 @@ class Flight:
     def __init__(self, setup: Setup, seed: int, world: World | None = None) -> None:
         self.setup, self.seed = setup, seed
         self.world = world or make_world(setup.scenario, seed)
-        self.config = fenced(setup.config, self.world)
+        self.config = fenced(setup.config, self.world.bounds)
         self.drone = SimulatedDrone(self.world, setup.sensor_for(seed), seed)
         self.judge = Judge(self.world, self.config.drone.radius_m)
         self.pipeline = setup.pipeline_type(self.config, self.drone.lidar.sensor, self.drone.mount[:3, :3])
+        self.pilot = Pilot.from_parts(self.pipeline, make_labeller(setup.labels, setup.model, seed))
         self.outcome: Outcome | None = None
         self.true_path = [self.world.start]
 
-        self._labeller = Labeller(setup.labels, setup.model, seed)
-        self._progress = Progress(self.world.goal)
+        self._termination = Termination(self.world.goal)
         self._poses = PoseBuffer()
         first = self.drone.vehicle.odometry
         self._poses.add(first.stamp, first.position, first.quaternion)
@@ -92,7 +96,7 @@ class Flight:
         spare = SimulatedDrone(self.world, setup.sensor_for(seed), seed).step()  # loads the simulator's kernels
         assemble_scan(spare.sweep.xyz, None, first.stamp, self._poses, self.drone.mount, 0.0)
         try:
-            self.pipeline.set_waypoints(self.world.goal[None])
+            self.pilot.set_waypoints(self.world.goal[None])
         except PlanningError as error:
             self.outcome, self._last_reason = Outcome.REFUSED, str(error)
 
@@ -111,15 +115,14 @@ class Flight:
         received = perf_counter()
         sweep, mount = frame.sweep, self.drone.mount
         scan = assemble_scan(sweep.xyz, sweep.time, frame.stamp, self._poses, mount, self.config.drone.radius_m)
-        update = self.pipeline.step(scan, state, now)
+        update = self.pilot.plan(scan, state, now)
         self._latency_ms.append(round(1e3 * (perf_counter() - received), 1))
         if update.trajectory is not None:
             self.drone.follow(update.trajectory, LATENCY_S)
-        if labelled := self._labeller.step(scan, now):
-            self.pipeline.add_labels(labelled.xyz, labelled.labels, labelled.confidence)
+        labelled = self.pilot.follow_up(scan, elapsed_s=now)
 
         self.judge.watch([pose.stamp for pose in frame.odometry], frame.true_positions)
-        self.outcome = Outcome.COLLIDED if self.judge.collided else self._progress.outcome(now, state)
+        self.outcome = Outcome.COLLIDED if self.judge.collided else self._termination.outcome(now, state)
         self.true_path.append(frame.true_positions[-1])
         self._tracking_error_m = max(self._tracking_error_m, frame.tracking_error_m)
         self._steps_in_mode[update.mode.name.lower()] += 1

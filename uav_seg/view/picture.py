@@ -17,10 +17,10 @@ from scipy.ndimage import maximum_filter, minimum_filter
 from uav_seg.cloud.classes import COLOURS, Label
 from uav_seg.errors import InputError
 from uav_seg.io.outputs.atomic import atomic_path
+from uav_seg.io.outputs.own_files import DPI
 from uav_seg.lines.model import Envelope, Lines, to_the_right
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
-DPI = 110
 THIN = (Label.WIRE, Label.TOWER, Label.INSULATOR)  # drawn over everything else, or they would vanish
 INK, START, GOAL = "#14213d", "#ffffff", "#ffd60a"
 PAPER, HATCH = (244, 247, 251), (190, 197, 207)

@@ -15,8 +15,6 @@ from uav_seg.io import trajectories
 from uav_seg.io.clouds import FORMATS, read_cloud
 from uav_seg.io.parts import read_parts, survey_files
 from uav_seg.io.text.tables import read_table
-from uav_seg.missions.export.folder import HEADER as MISSION_HEADER
-from uav_seg.missions.export.folder import SUMMARY as ROUTE_SUMMARY
 from uav_seg.view.picture import THIN, bulk, point_colours
 
 MOST_POINTS = 4_000_000
@@ -25,7 +23,7 @@ SIGHT_M = 6.0  # the length of the stroke that shows where a camera looks
 PATH, SIGHT, CATENARY, IMPLIED = (20, 33, 61), (0, 150, 200), (120, 0, 140), (110, 165, 240)
 KINDS = {
     trajectories.HEADER: "trajectory",
-    ",".join(MISSION_HEADER): "mission",
+    ",".join(trajectories.MISSION_HEADER): "mission",
     "span,conductor,x,y,z": "catenary",
     "span,implied,x,y,z,half_width_m,half_height_m": "implied",
 }
@@ -81,7 +79,7 @@ def _files(source: Path) -> list[Path]:
     if source.suffix.lower() in (".plan", ".kmz"):
         raise InputError(f"{source}: is for an autopilot; view the mission's waypoints.csv, or the whole folder")
     lines = [path for path in sorted(source.glob("*.csv")) if _kind(path)] if source.is_dir() else []
-    if not lines and (source / ROUTE_SUMMARY).is_file():
+    if not lines and (source / trajectories.ROUTE_SUMMARY).is_file():
         raise InputError(f"{source}: has no waypoints.csv; `route` writes one a mission if its autopilots include live")
     if not lines:
         return survey_files(source)

@@ -36,10 +36,10 @@ def cluttered(voxel=0.5, clearance_m=1.0, scans=8):
 
 
 @pytest.mark.parametrize(("voxel", "clearance_m"), [(0.5, 1.0), (0.25, 1.125), (0.4, 0.7), (0.5, 2.5)])
-def test_ready_made_stamps_on_two_threads_give_the_field_of_the_boxes(voxel, clearance_m):
+def test_templates_on_two_threads_give_the_field_of_the_boxes(voxel, clearance_m):
     map = cluttered(voxel, clearance_m)
     obstacles, plain = map.obstacles_near(*EVERYWHERE), empty_field(map.field.origin, map.state.shape, voxel)
-    assert len(obstacles) > live_field._THREAD_STAMPS and len(np.unique(obstacles.margin)) > 1
+    assert len(obstacles) > live_field._THREAD_TEMPLATES and len(np.unique(obstacles.margin)) > 1
     add_obstacles(plain, obstacles)
     map.rebuild_field()
     different = map.field.depth.astype(int) - plain.depth
@@ -47,7 +47,7 @@ def test_ready_made_stamps_on_two_threads_give_the_field_of_the_boxes(voxel, cle
 
 
 def test_a_second_thread_changes_nothing(monkeypatch):
-    monkeypatch.setattr(live_field, "_THREAD_STAMPS", 0)
+    monkeypatch.setattr(live_field, "_THREAD_TEMPLATES", 0)
     threaded = cluttered()
     monkeypatch.setattr("uav_seg.runtime.threads.usable_cores", lambda: 1)
     single = cluttered()
@@ -81,11 +81,11 @@ def test_the_masks_count_what_the_records_hold(scans):
     table = cluttered(scans=scans)._table
     cells = table.cells[: table.spare_slots[1] + 1]
     solid = cells[(cells["scans"] > 0) & (table.state[tuple(cells["index"].T)] == OCCUPIED)]
-    grounded = (solid["aloft"] < 0) & (solid["strung"] == 0)
+    grounded = (solid["suspended"] < 0) & (solid["strung"] == 0)
     bits = np.unpackbits(table.masks.view(np.uint8)).reshape(-1, 2, 64).sum(axis=(0, 2))
     assert bits.tolist() == [len(solid), grounded.sum()]
 
-    slots = np.flatnonzero(cells["aloft"] > 0).astype(np.int32)
+    slots = np.flatnonzero(cells["suspended"] > 0).astype(np.int32)
     mark_alone(table, slots, np.zeros(3), 0.5)
     near = np.abs(cells["index"][slots, None] - solid["index"]).max(axis=2) <= CLEAR_M / 0.5
     alone = (near.sum(axis=1) <= 9 * 7) & ((near & grounded).sum(axis=1) <= 2)

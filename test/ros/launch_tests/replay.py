@@ -10,8 +10,8 @@ from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
+from rigs.wall_bench import PATIENCE_S
 from wall_bag import CLOUDS, write_wall_bag
-from wall_bench import PATIENCE_S
 
 FOLDER = tempfile.TemporaryDirectory()
 

@@ -8,7 +8,7 @@ from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
-from wall_bench import PATIENCE_S
+from rigs.wall_bench import PATIENCE_S
 
 
 def generate_test_description():

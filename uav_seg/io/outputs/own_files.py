@@ -10,6 +10,7 @@ from typing import Any
 from uav_seg.errors import InputError
 
 HEAD_BYTES = 4096
+DPI = 110  # of our pictures
 
 IsOwn = Callable[[Path], bool]
 
@@ -39,8 +40,6 @@ def summary_in(path: Path, keys: Collection[str]) -> dict[str, Any]:
 def is_own_picture(path: Path) -> bool:
     """A PNG from Matplotlib at our resolution, which is none of its usual ones."""
     from PIL import Image
-
-    from uav_seg.view.picture import DPI
 
     if not starts_as(path, r"\x89PNG.*Software\0Matplotlib"):
         return False

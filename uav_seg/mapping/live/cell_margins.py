@@ -82,7 +82,7 @@ def _is_thin(cell: np.record) -> bool:
 @leaf
 def _is_outgrown(cell: np.record, at: np.ndarray, exact: float) -> bool:
     square = (cell.hit[0] - at[0]) ** 2 + (cell.hit[1] - at[1]) ** 2 + (cell.hit[2] - at[2]) ** 2
-    return (cell.slices & ~cell.stamped != 0) & ((square < exact**2) | (cell.scans == 0))
+    return (cell.slices & ~cell.drawn != 0) & ((square < exact**2) | (cell.scans == 0))
 
 
 @njit(cache=True, nogil=True)
@@ -91,7 +91,7 @@ def outgrown(table: Table, at: np.ndarray, exact: float) -> np.ndarray:
     slots, count = np.empty(table.spare_slots[1] + 1, np.int32), 0
     for slot in range(1, len(slots)):
         cell = table.cells[slot]
-        if cell.slices & ~cell.stamped and _is_outgrown(cell, at, exact):
+        if cell.slices & ~cell.drawn and _is_outgrown(cell, at, exact):
             slots[count] = slot
             count += 1
     return slots[:count]
@@ -99,7 +99,7 @@ def outgrown(table: Table, at: np.ndarray, exact: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray, exact: float) -> np.ndarray:
-    """Brings margins up to date, and lists the cells that must be stamped into the field.
+    """Brings margins up to date, and lists the cells that must be drawn into the field.
 
     Farther than `exact` from `at`, a box that has only grown within its cell waits for `outgrown`.
     """
@@ -123,7 +123,7 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
             cell.margin = margin
             for shift in range(0, 24, 8):
                 bits = cell.slices >> shift & 255
-                cell.stamped |= (1 << STOP_SLICE[bits]) - (1 << FIRST_SLICE[bits]) << shift
+                cell.drawn |= (1 << STOP_SLICE[bits]) - (1 << FIRST_SLICE[bits]) << shift
             changed[count] = slot
             count += 1
     return changed[:count]

@@ -12,7 +12,7 @@ from uav_seg.mapping.intrinsics import count_bits, prefetch
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
 BLOCK = 8
-BOX_STEPS = 5  # a cell's box grows in steps of this many to the cell, so that it seldom needs stamping again
+BOX_STEPS = 5  # a cell's box grows in steps of this many to the cell, so that it seldom needs drawing again
 _STEPS = BOX_STEPS - 1e-9
 _MAX_OCCUPIED = 4_000_000
 FIRST_SLICE = np.array([(bits & -bits).bit_length() - 1 for bits in range(1 << BOX_STEPS)])  # of a box, from its bits
@@ -30,11 +30,11 @@ CELL = np.dtype(
         ("born", np.float32),
         ("missed_since", np.float32),
         ("strung_time", np.float32),  # when a fitted wire last ran through it
-        ("margin", np.float32),  # as stamped, in metres; 0 while it is no obstacle
+        ("margin", np.float32),  # as drawn in the field, in metres; 0 while it is no obstacle
         ("slices", np.uint32),  # bit 8 * axis + n: a return fell in slice n of BOX_STEPS; 0 in a slot not in use
-        ("stamped", np.uint32),  # the same for every slice of the box that is in the field
+        ("drawn", np.uint32),  # the same for every slice of the box that is in the field
         ("scans", np.uint8),  # how many scans hit it; 0 where a wire was only filled in
-        ("aloft", np.int8),  # by how many scans "open space under it" leads "not so"
+        ("suspended", np.int8),  # by how many scans "open space under it" leads "not so"
         ("misses", np.uint8),
         ("label", np.uint8),
         ("votes", np.uint8),  # by how much `label` leads the others
@@ -149,9 +149,9 @@ def slices_at(x: float, y: float, z: float) -> int:
 
 @leaf
 def relist(table: Table, cell: np.record) -> None:
-    """Brings `masks` up to date. It must follow a change to a cell's `scans`, `doubted`, `aloft` or `strung`."""
+    """Brings `masks` up to date. It must follow a change to a cell's `scans`, `doubted`, `suspended` or `strung`."""
     solid = (cell.scans > 0) & (cell.doubted == 0)
-    listed = solid + 2 * (solid & (cell.aloft < 0) & (cell.strung == 0))
+    listed = solid + 2 * (solid & (cell.suspended < 0) & (cell.strung == 0))
     if listed != cell.listed:
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
         page = table.blocks[x >> 3, y >> 3, z >> 3].page

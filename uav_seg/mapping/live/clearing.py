@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.mapping.intrinsics import prefetch
-from uav_seg.mapping.live.cells import AHEAD, FREE, UNKNOWN, Table, leaf, vacate
+from uav_seg.mapping.live.cells import AHEAD, FREE, Table, leaf, vacate
 from uav_seg.mapping.live.range_image import (
     BORDER,
     COLUMNS,
@@ -40,7 +40,7 @@ class Sighting(NamedTuple):
     slots: np.ndarray
     pixels: np.ndarray
     ranges: np.ndarray  # to the last return, in cells
-    surface: np.ndarray  # bool: neither aloft, on a wire nor doubted
+    surface: np.ndarray  # bool: neither suspended, on a wire nor doubted
 
 
 @njit(cache=True, nogil=True)
@@ -59,7 +59,7 @@ def sight(table: Table, image: RangeImage, farthest: float, sure: float) -> tupl
             prefetch(cells, first + i + 4 * AHEAD)
             cell = cells[np.uint64(first + i)]
             east[i], north[i], above[i] = cell.hit[0] - x, cell.hit[1] - y, cell.hit[2] - z
-            kinds[i] = (cell.scans > 0) << ((cell.aloft <= 0) & (cell.strung == 0) & (cell.doubted == 0))
+            kinds[i] = (cell.scans > 0) << ((cell.suspended <= 0) & (cell.strung == 0) & (cell.doubted == 0))
         project_into(image.eye, east, north, above, count, pixels, ranges)
         for i in range(count):
             pixel, distance, is_surface = pixels[i], ranges[i], kinds[i] == 2
@@ -112,7 +112,7 @@ def clear_gone(
         cell = cells[seen.slots[i]]
         stray = cell.scans == 1 and cell.alone and not cell.strung
         intruder = stray or (cell.scans < _CONFIRMED_SCANS and cell.was == FREE)
-        if distance > far and (cell.aloft > 0 or cell.strung) and not stray:  # a wire there is seldom hit
+        if distance > far and (cell.suspended > 0 or cell.strung) and not stray:  # a wire there is seldom hit
             continue
         if not (intruder or _is_central(visible, pixel)):
             continue
@@ -126,14 +126,3 @@ def clear_gone(
         patience = _FIRM_PATIENCE_S if cell.strung == FIRM else PATIENCE_S * (1 + (stray and distance > far))
         if cell.misses >= _MIN_MISSES and now - cell.missed_since >= patience:
             vacate(table, seen.slots[i], FREE if distance <= far else cell.was)
-
-
-@njit(cache=True, nogil=True)
-def clear_crossed(table: Table, seen: Sighting, image: RangeImage, now: float) -> None:
-    """Ordinary ray clearing, for comparison: a cell goes once two scans in a row pass through it without a return."""
-    for i in range(len(seen.slots)):
-        cell = table.cells[seen.slots[i]]
-        if cell.hit_time != np.float32(now) and image.filled[seen.pixels[i]] > (seen.ranges[i] + 1) * STEPS_PER_CELL:
-            cell.misses += 1
-            if cell.misses >= 2:
-                vacate(table, seen.slots[i], UNKNOWN)

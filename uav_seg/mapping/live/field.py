@@ -9,14 +9,14 @@ from uav_seg.cloud.classes import Label
 from uav_seg.mapping.distance_field import CAP_CELLS, DistanceField, add_obstacles, empty_field
 from uav_seg.mapping.live.cell_margins import boxes_of, slots_reaching
 from uav_seg.mapping.live.cells import BLOCK, Table
-from uav_seg.mapping.live.field_templates import Stamps, lay_stamps, make_stamps, pack_cells
+from uav_seg.mapping.live.field_templates import Templates, apply_templates, make_templates, pack_cells
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.runtime.threads import alongside
 
 ObstaclesNear = Callable[[np.ndarray, np.ndarray], Obstacles]
 
-_THREAD_STAMPS = 4000  # fewer are not worth a second thread
-_CELLS_PER_STAMP = 2000  # of the field, that a box with no ready-made stamp deepens in the time that one stamp takes
+_THREAD_TEMPLATES = 4000  # fewer are not worth a second thread
+_CELLS_PER_TEMPLATE = 2000  # of the field, that a box with no template deepens in the time that one template takes
 _REBUILT_BOXES = 2000  # a scan; the field only overstates danger until its turn comes
 _REBUILT_BLOCKS = 12
 
@@ -28,10 +28,10 @@ class LiveField:
         self.grid = empty_field(np.zeros(3), table.state.shape, voxel)
         self.prior: ObstaclesNear | None = None
         self._table, self._shape, self._widest = table, np.array(table.state.shape), margins.max()
-        self._stamps = make_stamps(margins[Label.UNLABELLED], voxel)
+        self._templates = make_templates(margins[Label.UNLABELLED], voxel)
 
-    def stamping(self, slots: np.ndarray) -> "Stamping":
-        return Stamping(self.grid, self._stamps, self._table.cells, slots)
+    def update_for(self, slots: np.ndarray) -> "FieldUpdate":
+        return FieldUpdate(self.grid, self._templates, self._table.cells, slots)
 
     def slots_reaching(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The occupied cells whose margins reach into a box."""
@@ -66,7 +66,7 @@ class LiveField:
         """Recomputes cells `first` to `stop` (exclusive), and counts the obstacles that this took."""
         grid, low, high = self.grid, first - CAP_CELLS, stop + CAP_CELLS
         slots, first, stop = self.slots_reaching(low, high), np.maximum(first, 0), np.clip(stop, 0, self._shape)
-        self.stamping(slots).replace(first, stop)
+        self.update_for(slots).replace(first, stop)
         if self.prior is None:
             return len(slots)
         known = self.prior(grid.origin + low * grid.voxel, grid.origin + high * grid.voxel)
@@ -77,16 +77,16 @@ class LiveField:
         return int(np.ceil(margin / self.grid.voxel + CAP_CELLS))
 
 
-class Stamping:
+class FieldUpdate:
     """Cells on their way into a field. It copies what it needs, so the table may change while it runs."""
 
-    def __init__(self, field: DistanceField, stamps: Stamps, cells: np.ndarray, slots: np.ndarray) -> None:
-        self._field, self._stamps = field, stamps
-        self._packed, others = pack_cells(cells, slots, field.depth.shape, stamps.margin)
+    def __init__(self, field: DistanceField, templates: Templates, cells: np.ndarray, slots: np.ndarray) -> None:
+        self._field, self._templates = field, templates
+        self._packed, others = pack_cells(cells, slots, field.depth.shape, templates.margin)
         self._packed.sort()
         self._boxes = Obstacles(*boxes_of(cells, others, field.origin, field.voxel))
         deepened = ((2 * (self._boxes.margin / field.voxel + CAP_CELLS)) ** 3).sum()
-        self.is_long = len(self._packed) + deepened / _CELLS_PER_STAMP > _THREAD_STAMPS
+        self.is_long = len(self._packed) + deepened / _CELLS_PER_TEMPLATE > _THREAD_TEMPLATES
         self._middle = int(np.median(cells["index"][slots[:: len(slots) // 64 + 1], 0])) if self.is_long else 0
         self._whole = np.zeros(3, np.int64), np.array(field.depth.shape)
 
@@ -112,5 +112,5 @@ class Stamping:
             self._within(first, stop)
 
     def _within(self, first: np.ndarray, stop: np.ndarray) -> None:
-        lay_stamps(self._field.depth, self._stamps, self._packed, first, stop)
+        apply_templates(self._field.depth, self._templates, self._packed, first, stop)
         add_obstacles(self._field, self._boxes, first, stop)

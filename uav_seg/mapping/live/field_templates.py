@@ -1,6 +1,6 @@
 """The field round a live map's cell, worked out once for every shape that its box can have.
 
-Nearly all cells have the least margin, and laying a ready-made stamp takes no square root.
+Nearly all cells have the least margin, and applying a template takes no square root.
 """
 
 from functools import lru_cache
@@ -22,21 +22,21 @@ _X_GAPS, _PLANE_OF = np.unique(_GAPS, return_inverse=True)
 _PLANE_OF = _PLANE_OF.reshape(_GAPS.shape)
 
 
-class Stamps(NamedTuple):
-    margin: float  # of the cells that they are for; 0 if that reaches too far to be stamped this way
+class Templates(NamedTuple):
+    margin: float  # of the cells that they are for; 0 if that reaches too far for a template
     depth: np.ndarray  # (y span, z span, x gap, y offset, z offset) uint8, flat, with LANES spare bytes at each end
-    widths: np.ndarray  # for each x offset, how far the stamp goes each way in y; -1 beyond it
+    widths: np.ndarray  # for each x offset, how far the template goes each way in y; -1 beyond it
 
 
 @lru_cache(maxsize=4)
-def make_stamps(margin: float, voxel: float) -> Stamps:
+def make_templates(margin: float, voxel: float) -> Templates:
     reach = margin / voxel + CAP_CELLS
     x, rest = (np.square(gaps * STEPS_PER_CELL).astype(np.float32) for gaps in (_X_GAPS, _GAPS))
     squares = x[:, None, None] + rest[:, None, None, :, None] + rest[:, None, None, :]
     depth = np.clip(np.float32(reach * STEPS_PER_CELL + 0.5) - np.sqrt(squares), 0, 255).astype(np.uint8)
     nearest = _GAPS.min(axis=0)
     widths = (np.hypot(nearest[:, None], nearest[_HALF:]) < reach).sum(axis=1) - 1
-    return Stamps(margin if reach <= _HALF + 0.5 else 0.0, np.pad(depth.ravel(), LANES), widths)
+    return Templates(margin if reach <= _HALF + 0.5 else 0.0, np.pad(depth.ravel(), LANES), widths)
 
 
 @njit(cache=True, nogil=True)
@@ -54,9 +54,11 @@ def pack_cells(cells: np.ndarray, slots: np.ndarray, shape: tuple, margin: float
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def lay_stamps(depth: np.ndarray, stamps: Stamps, packed: np.ndarray, first: np.ndarray, stop: np.ndarray) -> None:
+def apply_templates(
+    depth: np.ndarray, templates: Templates, packed: np.ndarray, first: np.ndarray, stop: np.ndarray
+) -> None:
     """Deepens cells `first` to `stop` (exclusive) of a field with at least LANES layers. Sorted cells are faster."""
-    flat, source, widths, (_, columns, layers) = depth.reshape(-1), stamps.depth, stamps.widths, depth.shape
+    flat, source, widths, (_, columns, layers) = depth.reshape(-1), templates.depth, templates.widths, depth.shape
     half, x_first, x_stop, y_first, y_stop = widths[_HALF], first[0], stop[0], first[1], stop[1]
     lowest, beyond = (x_first - half) * columns * layers, (x_stop + half) * columns * layers
     for number in packed:
@@ -68,12 +70,12 @@ def lay_stamps(depth: np.ndarray, stamps: Stamps, packed: np.ndarray, first: np.
         begin, end = max(z - half, first[2]) - bottom, min(z + half + 1, stop[2]) - bottom
         if begin >= end:
             continue
-        planes, stamp = _PLANE_OF[number >> 8 & 15], ((number >> 4 & 15) * len(_SPANS) + (number & 15)) * len(_X_GAPS)
+        planes, shape = _PLANE_OF[number >> 8 & 15], ((number >> 4 & 15) * len(_SPANS) + (number & 15)) * len(_X_GAPS)
         for i in range(max(x - half, x_first), min(x + half + 1, x_stop)):
             offset = np.uint64(i - x + _HALF)
             low, high = max(y - widths[offset], y_first), min(y + widths[offset] + 1, y_stop)
             place = (i * columns + low) * layers + bottom
-            row = ((stamp + planes[offset]) * LANES + low - y + _HALF + 1) * LANES + bottom - z + _HALF
+            row = ((shape + planes[offset]) * LANES + low - y + _HALF + 1) * LANES + bottom - z + _HALF
             while low < high:
                 overlay(flat, place, source, row, begin, end)
                 place, row, low = place + layers, row + LANES, low + 1

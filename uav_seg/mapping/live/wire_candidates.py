@@ -34,7 +34,7 @@ def look_under(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
         prefetch(cells, slots[min(row + AHEAD, len(slots) - 1)])
         cell = cells[slot]
         relist(table, cell)
-        if cell.aloft == -_MAX_LEAD and cell.scans & 3:  # most are plainly grounded: ask again only now and then
+        if cell.suspended == -_MAX_LEAD and cell.scans & 3:  # most are plainly grounded: ask again only now and then
             continue
         x, y, z = cell.hit[0] - at[0], cell.hit[1] - at[1], cell.hit[2] - at[2]
         level, distance = np.sqrt(x * x + y * y) + 1e-6, np.sqrt(x * x + y * y + z * z) + 1e-6
@@ -56,17 +56,17 @@ def look_under(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
         cell, behind = cells[asked[i]], (distances[i] + CLEAR_M / voxel) * STEPS_PER_CELL
         under, lower, over = pixels[i * probes], pixels[i * probes + 1], pixels[i * probes + 2]
         if _is_over_free_space(state, cell, drop):  # rays under it may have ended on the next wire
-            cell.aloft = min(cell.aloft + 1, _MAX_LEAD)
+            cell.suspended = min(cell.suspended + 1, _MAX_LEAD)
         elif not visible[under] and filled[over] > 2 * behind and distances[i] <= max(near, far / 2):
-            cell.aloft += cell.aloft <= 0  # at the edge of the view, where ground would go on just over it
+            cell.suspended += cell.suspended <= 0  # at the edge of the view, where ground would go on just over it
         elif visible[under] or filled[under] != SILENT:
             # Silence counts in view, and under something overhead, since that is toward the middle of the view.
             sighted = visible[lower] or filled[lower] != SILENT or cell.hit[2] > at[2]
             is_open = filled[under] > behind or (filled[lower] > behind and sighted)
-            cell.aloft = min(max(cell.aloft + (1 if is_open else -1), -_MAX_LEAD), _MAX_LEAD)
+            cell.suspended = min(max(cell.suspended + (1 if is_open else -1), -_MAX_LEAD), _MAX_LEAD)
         relist(table, cell)
         asked[kept] = asked[i]
-        kept += cell.aloft > 0 or cell.alone
+        kept += cell.suspended > 0 or cell.alone
     return asked[:kept]
 
 
@@ -89,12 +89,12 @@ def mark_alone(table: Table, slots: np.ndarray, eye: np.ndarray, voxel: float) -
     for slot in slots:
         cell = table.cells[slot]
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
-        hangs = cell.aloft > 0 and not is_brow(cell)
+        hangs = cell.suspended > 0 and not is_brow(cell)
         cell.alone = hangs and not _is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
         if cell.strung:
             cell.isolated = False
         elif is_glimpsed(cell, eye, voxel):
-            cell.isolated = cell.alone or _is_mostly_aloft(table, x, y, z, int(_HEAD_M / voxel + 0.5))
+            cell.isolated = cell.alone or _is_mostly_suspended(table, x, y, z, int(_HEAD_M / voxel + 0.5))
         else:
             repeated = cell.alone and cell.scans >= _REPEATS
             cell.isolated = repeated and not _is_crowded(table, x, y, z, _ISOLATED_M / voxel, _WIRE_CELLS, 0)
@@ -102,20 +102,20 @@ def mark_alone(table: Table, slots: np.ndarray, eye: np.ndarray, voxel: float) -
 
 @leaf
 def is_brow(cell: np.record) -> bool:
-    """Ground that falls away from a take-off wins one vote as aloft, so a cell that is labelled ground needs two."""
-    return (cell.trusted == _GROUND) & (cell.aloft < 2)
+    """Ground that falls away from a take-off wins one vote as suspended, so a cell labelled ground needs two."""
+    return (cell.trusted == _GROUND) & (cell.suspended < 2)
 
 
 @leaf
 def is_glimpsed(cell: np.record, eye: np.ndarray, voxel: float) -> bool:
-    """Aloft and close below: a drone that comes down on it loses sight of it before it knows its shape.
+    """Suspended and close below: a drone that comes down on it loses sight of it before it knows its shape.
 
     A few returns from a wire are easily taken for the edge of a roof, so that label does not settle it.
     """
     x, y, z = cell.hit[0] - eye[0], cell.hit[1] - eye[1], cell.hit[2] - eye[2]
     is_close_below = (z < -_BELOW_M / voxel) & (x * x + y * y + z * z < (_CLOSE_M / voxel) ** 2)
     is_in_doubt = (cell.trusted == 0) | (cell.trusted == _BUILDING) | (cell.trusted == _OTHER)
-    return (cell.aloft > 0) & (cell.scans > 1) & is_in_doubt & (is_close_below | cell.isolated)
+    return (cell.suspended > 0) & (cell.scans > 1) & is_in_doubt & (is_close_below | cell.isolated)
 
 
 @njit(cache=True, nogil=True)
@@ -140,7 +140,7 @@ def _is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: in
 
 
 @leaf
-def _is_mostly_aloft(table: Table, x: int, y: int, z: int, reach: int) -> bool:
+def _is_mostly_suspended(table: Table, x: int, y: int, z: int, reach: int) -> bool:
     solid, grounded = _count_round(table, x, y, z, reach)
     return solid <= _HEAD_CELLS * (2 * reach + 1) and grounded <= _HEAD_GROUNDED * solid
 

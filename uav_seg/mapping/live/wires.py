@@ -67,7 +67,7 @@ def _candidates(cells: np.ndarray, last: int, eye: np.ndarray, voxel: float) -> 
     for slot in range(1, last + 1):
         cell = cells[slot]
         slots[count], strung[strung_count] = slot, slot
-        labelled = (cell.trusted == _WIRE) & (cell.aloft >= 0)  # a wrong label on the ground must not span the sky
+        labelled = (cell.trusted == _WIRE) & (cell.suspended >= 0)  # a wrong label on the ground must not span the sky
         suspect = (cell.alone | cell.isolated | labelled | is_glimpsed(cell, eye, voxel)) & (not is_brow(cell))
         count += (cell.scans > 0) & (cell.doubted < CLOSE_RETURNS) & suspect
         strung_count += cell.strung > 0

@@ -13,6 +13,7 @@ from uav_seg.io.datums import Georeference
 from uav_seg.io.formats.xyz import as_text
 from uav_seg.io.outputs.atomic import all_or_none, atomic_path
 from uav_seg.io.outputs.own_files import check_own, summary_in
+from uav_seg.io.trajectories import MISSION_HEADER, ROUTE_SUMMARY
 from uav_seg.missions.export.dji_wpml import write_kmz
 from uav_seg.missions.export.fixes import on_the_globe
 from uav_seg.missions.export.qgc_plan import write_plan
@@ -20,8 +21,7 @@ from uav_seg.missions.mission import Mission
 
 LIVE, DJI = "live", "dji"
 ENDINGS = {"px4": "px4.plan", "ardupilot": "ardupilot.plan", DJI: "dji.kmz", LIVE: "waypoints.csv"}
-SUMMARY, FORMAT_VERSION = "route.json", 1
-HEADER = ("x", "y", "z", "yaw", "pitch", "photo", "target")
+FORMAT_VERSION = 1
 _OUTPUT = re.compile(rf"mission-\d+-({'|'.join(map(re.escape, ENDINGS.values()))})")
 
 
@@ -31,7 +31,7 @@ def file_names(number: int, autopilots: Sequence[str]) -> list[str]:
 
 def outputs_in(folder: Path) -> list[str]:
     """The names of the missions' files that an earlier run left there, as its summary lists them."""
-    path, earlier = folder / SUMMARY, summary_in(folder / SUMMARY, ("version", "stand_off_m"))
+    path, earlier = folder / ROUTE_SUMMARY, summary_in(folder / ROUTE_SUMMARY, ("version", "stand_off_m"))
     check_own(path, lambda _: bool(earlier))
     if (version := earlier.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
         cause = f"is of version {version!r:.20}, and this release reads version {FORMAT_VERSION}"
@@ -55,7 +55,7 @@ def write_missions(
     for name in sorted(names):
         check_own(folder / name, lambda path: path.name in earlier)
     with all_or_none():
-        with atomic_path(folder / SUMMARY) as path:
+        with atomic_path(folder / ROUTE_SUMMARY) as path:
             path.write_text(json.dumps({"version": FORMAT_VERSION, **summary}, indent=1) + "\n")
         for number, mission in enumerate(missions, 1):
             flight = on_the_globe(mission, reference) if reference else None
@@ -77,7 +77,7 @@ def write_waypoints(path: Path, mission: Mission, frame: Frame) -> None:
     """In the survey's own coordinates, units and height datum."""
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file, lineterminator="\n")
-        rows.writerow(HEADER)
+        rows.writerow(MISSION_HEADER)
         for (x, y, z), stop in zip(frame.from_metres(mission.path[1:-1]), mission.waypoints, strict=True):
             place = (f"{value:.{9 if frame.in_degrees else 3}f}" for value in (x, y))
             numbers = (f"{value:.3f}" for value in (z, stop.yaw, stop.pitch))

@@ -1,12 +1,12 @@
 """The simulated drone, with Gazebo's physics and LiDAR in place of our own."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from uav_seg.cloud.rotations import wrapped
 from uav_seg.sim.drone import SimulatedDrone, start_yaw
 from uav_seg.sim.gazebo import sdf
 from uav_seg.sim.gazebo.server import Server
@@ -36,7 +36,7 @@ class GazeboVehicle(Vehicle):
         if command:
             # Gazebo's controller accelerates in proportion to its velocity error, so ask for that error.
             velocity = was.velocity + command.acceleration / sdf.VELOCITY_GAIN_PER_S
-            yaw_error = math.remainder(command.yaw - self.odometry.state().yaw, math.tau)
+            yaw_error = wrapped(command.yaw - self.odometry.state().yaw)
             self._server.command(attitude.inv().apply(velocity), command.yaw_rate + YAW_GAIN_PER_S * yaw_error)
         position, quaternion = self._server.advance(round(CONTROL_STEP_S / sdf.PHYSICS_STEP_S))
         turned = (attitude.inv() * Rotation.from_quat(quaternion)).as_rotvec()

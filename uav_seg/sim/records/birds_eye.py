@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from uav_seg.cloud.classes import COLOURS
 from uav_seg.io.outputs.atomic import atomic_path
+from uav_seg.io.outputs.own_files import DPI
 from uav_seg.sim.world.terrain import Terrain, on_ground
-from uav_seg.view.picture import DPI, INK, THIN, draw_view, legend_handles
+from uav_seg.view.picture import INK, THIN, draw_view, legend_handles
 
 SLANT_DEG = 24.0
 ROWS_PER_PLUMB_LINE = 10

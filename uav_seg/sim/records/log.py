@@ -8,8 +8,8 @@ import numpy as np
 from uav_seg.cloud.classes import Label
 from uav_seg.io.outputs.atomic import atomic_path
 from uav_seg.ops.voxels.grid import first_in_cell, voxelise
+from uav_seg.segmentation.schedule import Labelled
 from uav_seg.sim.flight import Step
-from uav_seg.sim.labelling import Labelled
 from uav_seg.sim.records.birds_eye import draw_birds_eye
 from uav_seg.sim.results import Outcome, Result
 from uav_seg.sim.world.meshes import true_cloud

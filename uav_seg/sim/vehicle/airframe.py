@@ -5,6 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
+from uav_seg.cloud.rotations import wrapped
+
 GRAVITY_M_S2 = 9.80665
 MASS_KG = 2.5
 INERTIA_KG_M2 = (0.04, 0.04, 0.07)
@@ -20,6 +22,8 @@ ATTITUDE_GAINS_PER_S = (9.0, 9.0, 5.0)
 RATE_GAINS_PER_S = (24.0, 24.0, 15.0)
 MAX_YAW_TORQUE_N_M = 0.35  # leaves the rotors room to keep the drone upright
 PHYSICS_STEP_S = 0.002
+
+_wrapped = njit(wrapped)
 
 
 @njit(cache=True)
@@ -47,7 +51,7 @@ def integrate(
 
         # Turn the rotors' axis toward the force, and the nose toward the yaw.
         size = math.sqrt(_dot(force, force))
-        yaw_error = (wanted_yaw - math.atan2(forward[1], forward[0]) + math.pi) % (2 * math.pi) - math.pi
+        yaw_error = _wrapped(wanted_yaw - math.atan2(forward[1], forward[0]))
         errors = (-_dot(force, left) / size, _dot(force, forward) / size, yaw_error)
         turning = (wanted_yaw_rate * forward[2], wanted_yaw_rate * left[2], wanted_yaw_rate * up[2])
         roll = _torque(0, errors, turning, rates)

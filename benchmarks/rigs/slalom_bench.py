@@ -14,11 +14,11 @@ from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
-from stand_ins import AUTOPILOTS, TICK_S
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
-from wall_bench import RAYS, Listener, ranges, started, wall_distance
 
+from rigs.stand_ins import AUTOPILOTS, TICK_S
+from rigs.wall_bench import RAYS, Listener, ranges, started, wall_distance
 from uav_seg.ros.messages import build
 from uav_seg.ros.node import LATCHED
 from uav_seg.ros.stack import STACKS, processes
