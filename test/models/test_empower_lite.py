@@ -49,7 +49,6 @@ def test_the_gpu_path_gives_the_same_logits_and_gradients(network, monkeypatch):
 
     expected = run()
     monkeypatch.setattr(empower_lite, "convolve", sparse.convolve_batched)
-    monkeypatch.setattr(empower_lite, "max_pool", sparse.max_pool_batched)
     torch.testing.assert_close(run(), expected, atol=1e-4, rtol=1e-3)
 
 

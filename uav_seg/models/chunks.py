@@ -20,6 +20,6 @@ def in_chunks(step: Callable[[slice], Tensor], like: Tensor, whole: bool = False
     for start in range(0, len(like), rows):
         part = step(slice(start, start + rows))
         if not start:
-            out = tables.empty_rows(len(like), part)
+            out = part.new_empty(len(like), *part.shape[1:])
         out[start : start + rows] = part
     return out

@@ -75,4 +75,4 @@ def _by_kernels(voxels: VoxelTensors, depth: int) -> tuple[list[tuple[Tensor, ..
 
 def _padded(parts: list[Tensor], rows: int, value: int) -> Tensor:
     padding = parts[0].new_full((rows, *parts[0].shape[1:]), value)
-    return torch.cat([*parts, padding], out=tables.empty_rows(sum(map(len, parts)) + rows, padding))
+    return torch.cat([*parts, padding])

@@ -1,7 +1,5 @@
 """Tensors as the arrays that kernels read and write, and arrays as tensors."""
 
-import math
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -17,14 +15,6 @@ def tables(*tensors: Tensor) -> list[np.ndarray]:
     """They share the memory of contiguous tensors. NumPy has no bfloat16, so that is passed as int16."""
     plain = (tensor.detach().contiguous() for tensor in tensors)
     return [(tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy() for tensor in plain]
-
-
-def empty_rows(count: int, like: Tensor) -> Tensor:
-    """On a CPU they come from NumPy, which asks for huge pages: several times cheaper to touch than PyTorch's."""
-    shape = (count, *like.shape[1:])
-    if not has_kernels(like):
-        return like.new_empty(shape)
-    return torch.from_numpy(np.empty(math.prod(shape) * like.element_size(), np.uint8)).view(like.dtype).view(shape)
 
 
 class Constant:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from uav_seg.ops import tables
 from uav_seg.ops.layers import patches as module
 from uav_seg.ops.layers import space_filling as curves
 from uav_seg.ops.layers.patches import attend, cut_patches
@@ -42,10 +41,9 @@ def test_a_trans_curve_exchanges_x_and_y(curve):
 
 
 @pytest.mark.parametrize("curve", CURVES)
-def test_batched_curves_are_the_kernels(curve, torch_device, monkeypatch):
+def test_curves_are_the_same_on_any_device(curve, torch_device):
     tiles = [some_cells(np.random.default_rng(0), count) * torch.tensor([1, 70, 3]) for count in (1, 2, 500)]
     expected = [curve_order(cells, curve).tolist() for cells in tiles]
-    monkeypatch.setattr(tables, "has_kernels", lambda tensor: False)
     assert [curves.curve_order(cells.to(torch_device), curve).tolist() for cells in tiles] == expected
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from uav_seg.ops.layers.sparse import EPSILON, convolve, convolve_batched, max_pool, max_pool_batched
+from uav_seg.ops.layers.sparse import EPSILON, convolve, convolve_batched, max_pool
 from uav_seg.ops.voxels.grid import voxelise
 from uav_seg.ops.voxels.pyramid import build_pyramid
 
@@ -33,14 +33,12 @@ def test_convolution_kernel(level, width):
     assert_same_with_gradients(convolve(x, table, weight, bias), convolve_batched(x, table, weight, bias), inputs)
 
 
-@pytest.mark.parametrize("width", [16, 48])
-def test_pooling_kernel(level, width):
-    (x,) = inputs = leaves((len(level.cells), width))
+def test_pooling_takes_the_greatest_child_or_zero(level):
+    (x,) = leaves((len(level.cells), 16))
     parent, parents = torch.from_numpy(level.parent), int(level.parent[-1]) + 3
     pooled = max_pool(x, parent, parents)
     assert torch.equal(pooled[5], x[parent == 5].amax(0))
     assert not pooled[-2:].any()
-    assert_same_with_gradients(pooled, max_pool_batched(x, parent, parents), inputs)
 
 
 @torch.no_grad()
@@ -56,10 +54,9 @@ def test_convolution_is_a_dense_one_read_at_the_occupied_cells(level):
     torch.testing.assert_close(convolve(x, table[40:90], weight, bias), expected[40:90], atol=1e-4, rtol=1e-4)
 
 
-def test_the_kernels_take_bfloat16(level):
+def test_the_kernel_takes_bfloat16(level):
     x, weight, bias = inputs = leaves((len(level.cells), 32), (27, 32), (32,))
-    table, parent = torch.from_numpy(level.neighbours), torch.from_numpy(level.parent)
-    assert torch.equal(max_pool(x.bfloat16(), parent, len(x)), max_pool(x, parent, len(x)).bfloat16())
+    table = torch.from_numpy(level.neighbours)
     rough, exact = convolve(x.bfloat16(), table, weight, bias), convolve(x, table, weight, bias)
     assert rough.dtype == torch.bfloat16
     results = [(y.float(), *torch.autograd.grad(y.float(), inputs, x.detach().flip(0))) for y in (rough, exact)]

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from uav_seg.ops import tables
@@ -13,9 +12,15 @@ CURVES = ("z", "z-trans", "hilbert", "hilbert-trans")  # the `trans` ones have x
 def curve_order(cells: Tensor, curve: str) -> Tensor:
     """(V,) int64: the rows of cells (V, 3) in the order that the curve meets them. They may span 2**21 cells."""
     kind, first_axis = curve.removesuffix("-trans"), int(curve.endswith("-trans"))
-    if tables.has_kernels(cells):
-        return torch.from_numpy(np.argsort(_codes(cells.contiguous().numpy(), first_axis, _STEPS[kind])))
-    return _batched_codes(cells, first_axis, _ON_DEVICE[kind].beside(cells)).argsort()
+    steps = _STEPS[kind].beside(cells)
+    cells = cells - cells.amin(0)
+    bits = torch.arange(int(cells.max()).bit_length() - 1, -1, -1, device=cells.device)
+    digits = cells.T[:, None] >> bits[:, None] & 1
+    code = state = torch.zeros_like(cells[:, 0])
+    for octant in digits[2].add(digits[1 - first_axis], alpha=2).add_(digits[first_axis], alpha=4):
+        place, state = steps[state, octant].T
+        code = place.add(code, alpha=8)
+    return code.argsort()
 
 
 def _hilbert_steps() -> np.ndarray:
@@ -34,38 +39,7 @@ def _hilbert_steps() -> np.ndarray:
 
 
 # By state and octant: the octant's place along the curve, and the state within it.
-_STEPS = {"z": np.array([[(octant, 0) for octant in range(8)]], np.int64), "hilbert": _hilbert_steps()}
-_ON_DEVICE = {kind: tables.Constant(steps) for kind, steps in _STEPS.items()}
-
-
-def _batched_codes(cells: Tensor, first_axis: int, steps: Tensor) -> Tensor:
-    cells = cells - cells.amin(0)
-    bits = torch.arange(int(cells.max()).bit_length() - 1, -1, -1, device=cells.device)
-    digits = cells.T[:, None] >> bits[:, None] & 1
-    code = state = torch.zeros_like(cells[:, 0])
-    for octant in digits[2].add(digits[1 - first_axis], alpha=2).add_(digits[first_axis], alpha=4):
-        place, state = steps[state, octant].T
-        code = place.add(code, alpha=8)
-    return code
-
-
-@njit(cache=True, nogil=True)
-def _codes(cells: np.ndarray, first_axis: int, steps: np.ndarray) -> np.ndarray:
-    low_x, low_y, low_z = cells[0, first_axis], cells[0, 1 - first_axis], cells[0, 2]
-    for i in range(len(cells)):
-        low_x, low_y = min(low_x, cells[i, first_axis]), min(low_y, cells[i, 1 - first_axis])
-        low_z = min(low_z, cells[i, 2])
-    used, bits = 0, 0
-    for i in range(len(cells)):
-        used |= cells[i, first_axis] - low_x | cells[i, 1 - first_axis] - low_y | cells[i, 2] - low_z
-    while used >> bits:
-        bits += 1
-    codes = np.empty(len(cells), np.int64)
-    for i in range(len(cells)):
-        x, y, z = cells[i, first_axis] - low_x, cells[i, 1 - first_axis] - low_y, cells[i, 2] - low_z
-        code, state = 0, 0
-        for bit in range(bits - 1, -1, -1):
-            octant = (x >> bit & 1) << 2 | (y >> bit & 1) << 1 | z >> bit & 1
-            code, state = code << 3 | steps[state, octant, 0], steps[state, octant, 1]
-        codes[i] = code
-    return codes
+_STEPS = {
+    "z": tables.Constant(np.array([[(octant, 0) for octant in range(8)]], np.int64)),
+    "hilbert": tables.Constant(_hilbert_steps()),
+}

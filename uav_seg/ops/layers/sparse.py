@@ -1,4 +1,4 @@
-"""Convolution and pooling over occupied voxels: Numba kernels on a CPU, batched PyTorch on any other device."""
+"""Convolution and pooling over occupied voxels. On a CPU, the convolution is a Numba kernel."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from uav_seg.ops import tables
 from uav_seg.ops.layers.inference import EPSILON
-from uav_seg.runtime.simd import LANES, add_to, fma, if_less, inlined, kernel, larger, load, spread, store, total
+from uav_seg.runtime.simd import LANES, add_to, fma, inlined, kernel, load, spread, store, total
 
 
 def convolve(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -17,16 +17,15 @@ def convolve(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Ten
     x is (V, C), neighbours (V, 27) int32 with -1 for none, weight (27, C) and bias (C,). With gradients off,
     `neighbours` may be some of the table's rows, and gives those rows of the result.
     """
-    if _has_kernels(x):
+    if tables.has_kernels(x) and x.shape[1] % LANES == 0:
         return _Convolve.apply(x, neighbours, weight, bias)
     return convolve_batched(x, neighbours, weight, bias)
 
 
 def max_pool(x: Tensor, parent: Tensor, parents: int) -> Tensor:
-    """The greatest value among each parent's children, or 0 if it has none. `parent` (V,) int64 never falls."""
-    if _has_kernels(x):
-        return _MaxPool.apply(x, parent, parents)
-    return max_pool_batched(x, parent, parents)
+    """The greatest value among each parent's children, or 0 if it has none. `parent` is (V,) int64."""
+    zeros = x.new_zeros(parents, x.shape[1])
+    return zeros.scatter_reduce(0, parent[:, None].expand_as(x), x, "amax", include_self=False)
 
 
 def convolve_batched(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -35,15 +34,6 @@ def convolve_batched(x: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor
     for rows, taps in zip((neighbours + 1).T.reshape(3, -1), weight.view(3, 9, 1, -1), strict=True):  # bounds memory
         summed = summed + (padded.index_select(0, rows).unflatten(0, (9, -1)) * taps).sum(0)
     return summed * torch.rsqrt(summed.square().mean(1, keepdim=True) + EPSILON)
-
-
-def max_pool_batched(x: Tensor, parent: Tensor, parents: int) -> Tensor:
-    zeros = x.new_zeros(parents, x.shape[1])
-    return zeros.scatter_reduce(0, parent[:, None].expand_as(x), x, "amax", include_self=False)
-
-
-def _has_kernels(x: Tensor) -> bool:
-    return tables.has_kernels(x) and x.shape[1] % LANES == 0
 
 
 class _Convolve(torch.autograd.Function):
@@ -62,22 +52,6 @@ class _Convolve(torch.autograd.Function):
         _scaling_backward(*tables.tables(grad, out, gain, grad_sum, grad_bias))
         _convolve_backward(*tables.tables(grad_sum, x, neighbours, weight, grad_x, grad_weight))
         return grad_x, None, grad_weight, grad_bias[0]
-
-
-class _MaxPool(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, parent: Tensor, parents: int) -> Tensor:
-        out = x.new_zeros(parents, x.shape[1])
-        _max_pool(*tables.tables(x, parent, out))
-        ctx.save_for_backward(x, parent, out)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        x, parent, out = ctx.saved_tensors
-        grad_x = x.new_empty(x.shape)
-        _max_pool_backward(*tables.tables(grad, x, parent, out, grad_x))
-        return grad_x, None, None
 
 
 @inlined
@@ -145,22 +119,3 @@ def _convolve_backward(
                 summed = fma(theirs, load(weight, opposite, c), summed)
                 add_to(grad_weight, opposite, c, theirs, own)
             store(grad_x, i, c, summed)
-
-
-@kernel
-def _max_pool(x: np.ndarray, parent: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(x)):
-        above = parent[i]
-        first = i == 0 or above != parent[i - 1]
-        for c in range(0, x.shape[1], LANES):
-            store(out, above, c, load(x, i, c) if first else larger(load(out, above, c), load(x, i, c)))
-
-
-@kernel
-def _max_pool_backward(
-    grad: np.ndarray, x: np.ndarray, parent: np.ndarray, out: np.ndarray, grad_x: np.ndarray
-) -> None:
-    for i in range(len(x)):
-        above = parent[i]
-        for c in range(0, x.shape[1], LANES):
-            store(grad_x, i, c, if_less(load(x, i, c), load(out, above, c), 0.0, load(grad, above, c)))

@@ -1,9 +1,13 @@
-"""Searches among points on a CPU. A leaf of the tree is one vector of points, and a leaf of queries searches as one."""
+"""Searches among points on a CPU. SciPy finds neighbours; farthest points and columns, which it lacks, have a tree
+of their own. A leaf of that is one vector of points, and a leaf of queries searches as one.
+"""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.spatial import cKDTree
 from torch import Tensor
 
 from uav_seg.runtime.simd import (
@@ -23,7 +27,6 @@ from uav_seg.runtime.simd import (
     store,
 )
 
-MOST_POINTS = 1 << 24  # a search holds its finds' numbers as float32
 DEEPEST = 64  # room on a search's stack
 
 
@@ -31,20 +34,27 @@ class KdTree:
     """Node n has the children 2n and 2n + 1. The root is 1, and the leaves are the second half of the nodes."""
 
     def __init__(self, xyz: Tensor) -> None:
-        if not 1 <= len(xyz) <= MOST_POINTS:
-            raise ValueError(f"a tree holds from 1 to {MOST_POINTS:,} points, not {len(xyz):,}")
         self.xyz = xyz
-        self._order, self._points, self._boxes = _build(xyz.contiguous().numpy())
+
+    @cached_property
+    def _tree(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _build(self.xyz.contiguous().numpy())
+
+    @cached_property
+    def _scipy_tree(self) -> cKDTree:
+        return cKDTree(self.xyz.numpy(), balanced_tree=False)
 
     def nearest(self, queries: "KdTree", count: int, radius: float = math.inf) -> Tensor:
-        found = _nearest(self._order, self._points, self._boxes, queries._order, queries._points, count, radius**2)
-        return torch.from_numpy(found)
+        rows = self._scipy_tree.query(queries.xyz.numpy(), count, distance_upper_bound=radius)[1]
+        rows = rows.astype(np.int32).reshape(-1, count)
+        rows[rows == len(self.xyz)] = -1
+        return torch.from_numpy(np.where(rows < 0, rows[:, :1], rows))
 
     def farthest(self, count: int) -> Tensor:
-        return torch.from_numpy(_farthest(self._order, self._points, self._boxes, min(count, len(self.xyz))))
+        return torch.from_numpy(_farthest(*self._tree, min(count, len(self.xyz))))
 
     def columns(self, radius: float, bins: int, bin_height: float) -> tuple[Tensor, Tensor]:
-        counts, rise = _columns(self._order, self._points, self._boxes, float(radius), bins, float(bin_height))
+        counts, rise = _columns(*self._tree, float(radius), bins, float(bin_height))
         return torch.from_numpy(counts), torch.from_numpy(rise)
 
 
@@ -121,65 +131,6 @@ def _square(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 @inlined
 def _leaf(points: np.ndarray, start: int) -> tuple[Lanes, Lanes, Lanes]:
     return load(points, 0, start), load(points, 1, start), load(points, 2, start)
-
-
-@kernel
-def _nearest(
-    order: np.ndarray,
-    points: np.ndarray,
-    boxes: np.ndarray,
-    query_order: np.ndarray,
-    queries: np.ndarray,
-    count: int,
-    limit: float,
-) -> np.ndarray:
-    found = np.empty((len(query_order), count), np.int32)
-    # Each lane is one query's list of finds, nearest first.
-    squares, rows = scratch(count), scratch(count)
-    stack, leaves = np.empty(DEEPEST, np.int64), len(boxes) // 2
-    for start in range(0, len(query_order), LANES):
-        x, y, z = _leaf(queries, start)
-        for rank in range(count):
-            store(squares, rank, 0, spread(limit))
-            store(rows, rank, 0, spread(-1.0))
-        worst, stack[0], depth = spread(limit), 1, 1
-        while depth:
-            depth -= 1
-            node = stack[depth]
-            if not less_bits(_to_box(boxes, node, x, y, z), worst):
-                continue
-            if node < leaves:
-                left, right = _to_box(boxes, 2 * node, x, y, z), _to_box(boxes, 2 * node + 1, x, y, z)
-                right_first = greatest(right) < greatest(left)
-                stack[depth], stack[depth + 1] = 2 * node + 1 - right_first, 2 * node + right_first
-                depth += 2
-                continue
-            for n in range((node - leaves) * LANES, min((node - leaves + 1) * LANES, len(order))):
-                square = _square(x - points[0, n], y - points[1, n], z - points[2, n])
-                if less_bits(square, worst):
-                    worst = _insert(squares, rows, square, spread(order[n]))
-        for query in range(min(LANES, len(query_order) - start)):
-            i = query_order[start + query]
-            for rank in range(count):
-                found[i, rank] = rows[rank if rows[rank, query] >= 0 else 0, query]
-    return found
-
-
-@inlined
-def _insert(squares: np.ndarray, rows: np.ndarray, square: Lanes, row: Lanes) -> Lanes:
-    """Moves every worse find down a place, and returns the last one's square."""
-    rank = len(squares) - 1
-    here, here_row = load(squares, rank, 0), load(rows, rank, 0)
-    while rank:
-        above, above_row = load(squares, rank - 1, 0), load(rows, rank - 1, 0)
-        if not less_bits(square, above):
-            break
-        store(squares, rank, 0, smaller(here, larger(above, square)))
-        store(rows, rank, 0, if_less(square, above, above_row, if_less(square, here, row, here_row)))
-        rank, here, here_row = rank - 1, above, above_row
-    store(squares, rank, 0, smaller(here, square))
-    store(rows, rank, 0, if_less(square, here, row, here_row))
-    return load(squares, len(squares) - 1, 0)
 
 
 @kernel
