@@ -70,22 +70,6 @@ def test_every_point_format_keeps_all_but_its_classes(tmp_path, point_format, su
         assert out.read_bytes()[waveforms + 60 :] == b"waves"
 
 
-@pytest.mark.parametrize(
-    ("count", "choices"),
-    [(1, [5]), (2, [1, 255]), (50_000, [2]), (50_001, range(256)), (110_000, [2] * 40 + [5, 14, 255])],
-)
-def test_new_classes_are_compressed_as_the_compressor_would(tmp_path, count, choices):
-    las = random_las(count, 6, count)
-    las.evlrs = VLRList()
-    if count > 100_000:  # one context, whose counts grow until they are halved
-        las.scanner_channel[:], las.return_number[:], las.number_of_returns[:] = 0, 1, 1
-    las.write(tmp_path / "in.laz")
-    las.classification = codes = np.random.default_rng(0).choice(np.array(choices, np.uint8), count)
-    las.write(tmp_path / "expected.laz")
-    reclassify(tmp_path / "in.laz", tmp_path / "out.laz", codes)
-    assert (tmp_path / "out.laz").read_bytes() == (tmp_path / "expected.laz").read_bytes()
-
-
 @pytest.mark.parametrize("point_format", [9, 10])
 def test_waveforms_of_several_scanner_channels_survive_compression(tmp_path, point_format):
     las, source, out = random_las(300, point_format), tmp_path / "in.las", tmp_path / "out.laz"
@@ -152,6 +136,18 @@ def test_a_false_size_of_a_layer_never_reaches_the_decompressor(tmp_path):
     patch(path, header.offset_to_point_data + 8 + header.point_format.size + 4, "<I", 2**32 - 1)
     with pytest.raises(InputError, match="chunks do not match"):
         parts.open_members([path], None)
+
+
+def test_damage_that_shows_only_when_the_output_is_written_names_the_input(tmp_path):
+    las = random_las(300, 6)
+    las.evlrs = VLRList()
+    las.write(source := tmp_path / "in.laz")
+    data, header = source.read_bytes(), laspy.read(source).header
+    at = header.offset_to_point_data + 8 + header.point_format.size + 4
+    sizes = struct.unpack_from("<13I", data, at)  # of the layers; the ninth is of the times
+    patch(source, at + 4 * len(sizes) + sum(sizes[:8]), f"{sizes[8]}s", b"\xff" * sizes[8])
+    with pytest.raises(InputError, match=r"in\.laz is damaged"):
+        reclassify(source, tmp_path / "out.laz", np.zeros(300, np.uint8))
 
 
 def test_a_false_size_of_the_chunks_is_refused(tmp_path):

@@ -14,9 +14,10 @@ from pyproj import CRS
 
 from uav_seg.cloud.cloud import CLASSIFICATION, WITHHELD, Cloud
 from uav_seg.cloud.frame import Frame, frame_of
+from uav_seg.errors import InputError
 from uav_seg.io.formats.limits import check_point_count
 from uav_seg.io.las.conversion import as_las
-from uav_seg.io.las.header import EVLR_HEAD_BYTES, chunk_table, compression, is_layered, read_header
+from uav_seg.io.las.header import EVLR_HEAD_BYTES, is_layered, read_header
 from uav_seg.io.las.systems import name_system, stated_system
 
 log = logging.getLogger(__name__)
@@ -78,11 +79,8 @@ def rewrite(
     path: Path, source: Path, header: laspy.LasHeader, crs: CRS | None, names: Sequence[str], changes: Changes
 ) -> None:
     """Writes `source` with new values for the fields `names`. Those that it lacks become extra bytes."""
-    layered, layout = is_layered(header), header.point_format.dtype()
-    if layered and list(names) == [CLASSIFICATION] and path.suffix.lower() == ".laz":
-        _write_classes(path, source, header, crs, changes)
-        return
-    if layered:
+    layout = header.point_format.dtype()
+    if is_layered(header):
         changes = _with_whole_records(source, changes)
     header = _repeatable(header, crs)
     for name in names:
@@ -123,38 +121,14 @@ def _write(path: Path, header: laspy.LasHeader, chunks: Iterable[laspy.PackedPoi
         _point_at_waveforms(writer.header, header.evlrs)
 
 
-def _write_classes(path: Path, source: Path, header: laspy.LasHeader, crs: CRS | None, changes: Changes) -> None:
-    """Copies a layered file with new classes."""
-    from uav_seg.io.las.laz_classes import reclassified_chunks  # only this needs Numba
-
-    with source.open("rb") as original, path.open("wb") as file:
-        table, header = chunk_table(original, header), _repeatable(header, crs)
-        _forget_appended_index(header)
-        header.write_to(file, encoding_errors="ignore")
-        file.write(bytes(8))  # for the place of the table
-        parts = ((records, fields[CLASSIFICATION]) for records, fields in changes)
-        sizes = [file.write(chunk) for chunk in reclassified_chunks(original, header.point_format, table, parts)]
-        table_at, counts = file.tell(), [points for points, _ in table]
-        lazrs.write_chunk_table(file, list(zip(counts, sizes, strict=True)), compression(header))
-        evlrs = header.evlrs or VLRList()
-        header.number_of_evlrs, header.start_of_first_evlr = len(evlrs), file.tell() if evlrs else 0
-        evlrs.write_to(file, as_extended=True, encoding_errors="ignore")
-        _point_at_waveforms(header, evlrs)
-        file.seek(0)
-        header.write_to(file, ensure_same_size=True, encoding_errors="ignore")
-        file.write(table_at.to_bytes(8, "little"))
-
-
-def _forget_appended_index(header: laspy.LasHeader) -> None:
-    """LAStools can put a spatial index after the points, and notes its place among the compressor's settings."""
-    record = header.vlrs.get("LasZipVlr")[0]
-    record.record_data = record.record_data[:16] + b"\xff" * 16 + record.record_data[32:]  # a count and a place of -1
-
-
 def _with_whole_records(source: Path, changes: Changes) -> Changes:
     with laspy.open(source) as reader:
         for brief, fields in changes:
-            yield reader.read_points(len(brief)).array, fields
+            try:
+                records = reader.read_points(len(brief)).array
+            except lazrs.LazrsError as error:  # in a field that `read_brief` skipped
+                raise InputError(f"{source} is damaged ({error})") from error
+            yield records, fields
 
 
 def _point_at_waveforms(header: laspy.LasHeader, evlrs: VLRList | None) -> None:

@@ -37,18 +37,18 @@ def read_header(path: Path) -> laspy.LasHeader:
     return header
 
 
-def compression(header: laspy.LasHeader) -> lazrs.LazVlr:
+def _compression(header: laspy.LasHeader) -> lazrs.LazVlr:
     return lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
 
 
 def is_layered(header: laspy.LasHeader) -> bool:
     """Each field is then compressed apart from the others."""
     is_compressed = header.are_points_compressed and header.point_count > 0
-    return is_compressed and header.point_format.id >= 6 and compression(header).record_data().startswith(LAYERED)
+    return is_compressed and header.point_format.id >= 6 and _compression(header).record_data().startswith(LAYERED)
 
 
-def chunk_table(file: BinaryIO, header: laspy.LasHeader) -> list[tuple[int, int]]:
-    """The points and bytes of each compressed chunk. `file` is left at the first."""
+def _chunk_table(file: BinaryIO, header: laspy.LasHeader) -> list[tuple[int, int]]:
+    """The points and bytes of each compressed chunk."""
     size, start = os.fstat(file.fileno()).st_size, header.offset_to_point_data
     table_at = _number_at(file, start, 8)
     if table_at == STREAMED:
@@ -58,18 +58,15 @@ def chunk_table(file: BinaryIO, header: laspy.LasHeader) -> list[tuple[int, int]
     if _number_at(file, table_at + 4, 4) > min(header.point_count + 1, size):
         raise InputError(BAD_CHUNKS)
     file.seek(start)
-    table = lazrs.read_chunk_table(file, compression(header))
+    table = lazrs.read_chunk_table(file, _compression(header))
     if max((points for points, _ in table), default=0) > max(header.point_count, MOST_SPARE_CHUNK_POINTS):
         raise InputError(BAD_CHUNKS)
     if sum(length for _, length in table) > size:
         raise InputError(BAD_CHUNKS)
-    if is_layered(header):
-        table = list(_recounted(file, header, table))
-    file.seek(start + 8)
-    return table
+    return list(_recounted(file, header, table)) if is_layered(header) else table
 
 
-def chunk_head(point_format: laspy.PointFormat) -> np.dtype:
+def _chunk_head(point_format: laspy.PointFormat) -> np.dtype:
     """What a layered chunk holds before its layers."""
     layers = LAYERS[point_format.id] + point_format.num_extra_bytes
     return np.dtype([("first_record", "u1", point_format.size), ("points", "<u4"), ("layer_bytes", "<u4", layers)])
@@ -77,7 +74,7 @@ def chunk_head(point_format: laspy.PointFormat) -> np.dtype:
 
 def _recounted(file: BinaryIO, header: laspy.LasHeader, table: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     """The table takes the last chunk to be full. A layered chunk counts its own points, and its layers must fit it."""
-    at, layout, left = header.offset_to_point_data + 8, chunk_head(header.point_format), header.point_count
+    at, layout, left = header.offset_to_point_data + 8, _chunk_head(header.point_format), header.point_count
     for listed, length in table:
         points = 0
         if length >= layout.itemsize:
@@ -139,16 +136,16 @@ def _check_chunks(file: BinaryIO, header: laspy.LasHeader, point_bytes: int) -> 
         if point_bytes > EMPTY_LAZ_BYTES + 4 * header.point_format.size:
             raise InputError("is damaged: it holds points, and its header promises none")
         return
-    if compression(header).item_size() != header.point_format.size:
+    if _compression(header).item_size() != header.point_format.size:
         raise InputError(BAD_CHUNKS)
-    if compression(header).record_data().startswith(UNCHUNKED):
+    if _compression(header).record_data().startswith(UNCHUNKED):
         return
     if not is_layered(header) and _number_at(file, header.offset_to_point_data, 8) in (
         STREAMED,
         header.offset_to_point_data,
     ):
         return  # it may have no table, and the old formats can be read without one
-    table = chunk_table(file, header)
+    table = _chunk_table(file, header)
     record_bytes = header.point_format.size
     counts = [points for points, length in table if length >= record_bytes]
     least = sum(counts) if is_layered(header) else sum(counts[:-1]) + 1  # the old formats' last chunk need not be full
