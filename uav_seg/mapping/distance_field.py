@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.mapping.intrinsics import LANES, deepen
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.runtime.simd import LANES, larger, load, raise_bytes, smaller, sqrt
 
 CAP_CELLS = 3.0
 STEPS_PER_CELL = 32.0
@@ -63,7 +63,8 @@ def _draw_boxes(
                 for j in range(rows):
                     level = across + squares[1, np.uint64(j)]
                     if level < top * top:
-                        deepen(flat, start + j * layers + k, upright, k, level, top)
+                        steps = top - sqrt(level + load(squares, 2, k))
+                        raise_bytes(flat, start + j * layers + k, smaller(larger(steps, 0.0), 255.0))
             for j in range(0 if whole else rows):
                 place, level = start + j * layers, across + squares[1, j]
                 for k in range(length):

@@ -1,5 +1,5 @@
 """Vectors as values in Numba kernels. Left to itself, the compiler does not vectorise loops as short as a point's
-neighbours or channels, keep their sums in registers, or use bfloat16.
+neighbours or channels, or a row of the distance field, keep their sums in registers, or use bfloat16.
 
 A value is one or more vectors of 64 bytes, which LLVM maps onto whatever registers the CPU has. A table is a
 C-contiguous array of rows, and nothing checks its bounds. It holds bfloat16 as int16, or in pairs as uint32.
@@ -18,10 +18,11 @@ from numba.core.codegen import get_host_cpu_features
 
 from uav_seg.runtime.simd_codegen import (
     WORD,
-    LanesType,
+    SimdType,
     address,
     call,
     column_addresses,
+    item_address,
     joined,
     operation,
     repeated,
@@ -29,13 +30,14 @@ from uav_seg.runtime.simd_codegen import (
 )
 
 LANES, DOUBLES = 16, 8  # numbers in a vector: float32, float64
-Lanes = Any  # exists only inside compiled code
+Vector = Any  # exists only inside compiled code
 
 _CHOSEN = getattr(config, "CPU_FEATURES", None)  # by NUMBA_CPU_NAME or NUMBA_CPU_FEATURES
 _FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 HAS_WIDE_REGISTERS, HAS_BFLOAT16 = "+avx512f" in _FEATURES, "+avx512bf16" in _FEATURES
 
 _FLOATS, _WORDS, _HALVES = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), WORD, ir.IntType(16)))
+_BYTES = ir.VectorType(ir.IntType(8), LANES)
 _ANY_ORDER = ("reassoc", "nnan", "nsz")
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
@@ -81,17 +83,17 @@ def lane(_: Any, value: Any, index: Any) -> Any:
 
 
 def _loading(table: Any, count: int, *more: Any) -> Any:
-    lanes = LanesType(types.float32 if table.dtype == types.int16 else table.dtype, count)
+    simd = SimdType(types.float32 if table.dtype == types.int16 else table.dtype, count)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = ir.VectorType(context.get_data_type(table.dtype), lanes.width)
+        stored = ir.VectorType(context.get_data_type(table.dtype), simd.width)
         start = address(context, builder, table, values[0], values[1], values[2], stored)
         vectors = [builder.load(builder.gep(start, [WORD(n)]), align=2) for n in range(count)]
         if table.dtype == types.int16:
             vectors = [builder.bitcast(builder.shl(builder.zext(v, _WORDS), _WORDS(16)), _FLOATS) for v in vectors]
         return joined(builder, vectors)
 
-    return lanes(table, types.intp, types.intp, *more), emit
+    return simd(table, types.intp, types.intp, *more), emit
 
 
 @_intrinsic
@@ -107,9 +109,9 @@ def load_many(_: Any, table: Any, row: Any, column: Any, like: Any) -> Any:
 
 
 @_intrinsic
-def store(_: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
+def store(_: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
     """Pairs of bfloat16 need HAS_BFLOAT16, and `column` still counts single numbers."""
-    if table.dtype != lanes.dtype and (lanes.dtype != types.float32 or table.dtype not in (types.int16, types.uint32)):
+    if table.dtype != value.dtype and (value.dtype != types.float32 or table.dtype not in (types.int16, types.uint32)):
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -124,7 +126,7 @@ def store(_: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
         for n, vector in enumerate(vectors):
             builder.store(vector, builder.gep(start, [WORD(n)]), align=2)
 
-    return types.none(table, types.intp, types.intp, lanes), emit
+    return types.none(table, types.intp, types.intp, value), emit
 
 
 @_intrinsic
@@ -138,11 +140,11 @@ def load_column(_: Any, table: Any, row: Any, column: Any) -> Any:
             vector = builder.insert_element(vector, number, WORD(n))
         return joined(builder, [vector])
 
-    return LanesType(types.float64)(table, types.intp, types.intp), emit
+    return SimdType(types.float64)(table, types.intp, types.intp), emit
 
 
 @_intrinsic
-def store_column(_: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
+def store_column(_: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
     """The reverse of `load_column`, into float32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -150,12 +152,12 @@ def store_column(_: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
         for n, at in enumerate(column_addresses(context, builder, table, values[0], values[1], values[2], DOUBLES)):
             builder.store(builder.extract_element(vector, WORD(n)), at)
 
-    return types.none(table, types.intp, types.intp, lanes), emit
+    return types.none(table, types.intp, types.intp, value), emit
 
 
 @_intrinsic
-def add_product(_: Any, sums: Any, table: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """sums + table[row, column] * lanes. With pairs of bfloat16, both products are added."""
+def add_product(_: Any, sums: Any, table: Any, row: Any, column: Any, value: Any) -> Any:
+    """sums + table[row, column] * value. With pairs of bfloat16, both products are added."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         factor = repeated(builder, builder.load(address(context, builder, table, *values[1:4])), LANES)
@@ -164,7 +166,7 @@ def add_product(_: Any, sums: Any, table: Any, row: Any, column: Any, lanes: Any
             return joined(builder, [call(builder, "x86.avx512bf16.dpbf16ps.512", _FLOATS, *ab, factor) for ab in pairs])
         return joined(builder, [call(builder, "fmuladd.", _FLOATS, b, factor, a) for a, b in pairs])
 
-    return sums(sums, table, types.intp, types.intp, lanes), emit
+    return sums(sums, table, types.intp, types.intp, value), emit
 
 
 @_intrinsic
@@ -182,15 +184,64 @@ def present_bits(_: Any, neighbours: Any, row: Any) -> Any:
     return types.int64(neighbours, types.intp), emit
 
 
+def _raise_bytes(builder: Any, at: Any, new: Any) -> None:
+    old = builder.load(at, align=1)
+    builder.store(builder.select(builder.icmp_unsigned(">", new, old), new, old), at, align=1)
+
+
+@_intrinsic
+def raise_bytes(_: Any, flat: Any, place: Any, value: Any) -> Any:
+    """flat[place + n] = max(itself, lane n rounded down), for one vector of float32 from 0 to 255."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        new = builder.trunc(builder.fptosi(builder.extract_value(values[2], 0), _WORDS), _BYTES)
+        _raise_bytes(builder, item_address(context, builder, flat, values[0], values[1], _BYTES), new)
+
+    return types.none(flat, types.intp, value), emit
+
+
+@_intrinsic
+def overlay(_: Any, flat: Any, place: Any, source: Any, first: Any, begin: Any, end: Any) -> Any:
+    """flat[place + n] = max(itself, source[first + n]) for begin <= n < end. All LANES bytes are read and written."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        n, (low, high) = _BYTES(list(range(LANES))), (repeated(builder, value, LANES) for value in values[4:])
+        wanted = builder.and_(builder.icmp_signed(">=", n, low), builder.icmp_signed("<", n, high))
+        new = builder.load(item_address(context, builder, source, values[2], values[3], _BYTES), align=1)
+        new = builder.and_(new, builder.sext(wanted, _BYTES))
+        _raise_bytes(builder, item_address(context, builder, flat, values[0], values[1], _BYTES), new)
+
+    return types.none(flat, types.intp, source, types.intp, types.int8, types.int8), emit
+
+
+def _prefetch(builder: Any, at: Any, cache_level: int) -> None:
+    at = builder.bitcast(at, cgutils.voidptr_t)
+    call(builder, "prefetch.p0", ir.VoidType(), at, WORD(0), WORD(4 - cache_level), WORD(1))  # data, to be read
+
+
 @_intrinsic
 def prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
     """Starts to fetch the cache line of table[row, column], which may lie outside the table."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        at = address(context, builder, table, values[0], values[1], values[2], ir.IntType(8))
-        call(builder, "prefetch.p0", ir.VoidType(), at, WORD(0), WORD(2), WORD(1))  # data to read, in the second cache
+        _prefetch(builder, address(context, builder, table, *values), cache_level=2)
 
     return types.none(table, types.intp, types.intp), emit
+
+
+@_intrinsic
+def prefetch_item(_: Any, array: Any, index: Any) -> Any:
+    """The same for array.flat[index], which is needed soon."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _prefetch(builder, item_address(context, builder, array, *values), cache_level=1)
+
+    return types.none(array, types.intp), emit
+
+
+@_intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @_intrinsic
@@ -226,13 +277,13 @@ def scratch(rows: int) -> np.ndarray:
 
 
 @inlined
-def add_to(table: np.ndarray, row: int, column: int, a: Lanes, b: Lanes) -> None:
+def add_to(table: np.ndarray, row: int, column: int, a: Vector, b: Vector) -> None:
     """Adds a * b."""
     store(table, row, column, fma(a, b, load(table, row, column)))
 
 
 @inlined
-def exp(x: Lanes) -> Lanes:
+def exp(x: Vector) -> Vector:
     """For x up to zero, to five digits; below -30, the value at -30."""
     x = larger(x, -30.0) * (1 / 32)
     power = fma(fma(fma(fma(x, 1 / 5040, 1 / 720), x, 1 / 120), x, 1 / 24), x, 1 / 6)

@@ -1,4 +1,4 @@
-"""How the operations of `lanes.py` become LLVM instructions."""
+"""How the operations of `simd.py` become LLVM instructions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,17 +12,17 @@ from numba.extending import lower_builtin, models, register_model
 WORD = ir.IntType(32)
 
 
-class LanesType(types.Type):
+class SimdType(types.Type):
     """One or more vectors of 64 bytes."""
 
     def __init__(self, dtype: Any = types.float32, vectors: int = 1) -> None:
         self.dtype, self.vectors, self.width = dtype, vectors, 512 // dtype.bitwidth
-        super().__init__(f"Lanes({dtype}, {vectors})")
+        super().__init__(f"Vector({dtype}, {vectors})")
 
 
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: LanesType) -> None:
+@register_model(SimdType)
+class _SimdModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: SimdType) -> None:
         vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.width)
         super().__init__(manager, kind, ir.ArrayType(vector, kind.vectors))
 
@@ -35,21 +35,21 @@ def operation(emit: Callable, result: Any = None, function: Callable | None = No
     """
     function = function or (lambda *values: NotImplemented)
 
-    def kind_among(kinds: Any) -> LanesType:
-        return next((kind for kind in kinds if isinstance(kind, LanesType)), LanesType())
+    def kind_among(kinds: Any) -> SimdType:
+        return next((kind for kind in kinds if isinstance(kind, SimdType)), SimdType())
 
     class Typing(AbstractTemplate):
         key = function
 
         def generic(self, kinds: Any, keywords: Any) -> Any:
-            lanes = kind_among(kinds)
-            if lanes in kinds or not is_operator:
-                return (result or lanes)(*(lanes if isinstance(kind, LanesType) else lanes.dtype for kind in kinds))
+            simd = kind_among(kinds)
+            if simd in kinds or not is_operator:
+                return (result or simd)(*(simd if isinstance(kind, SimdType) else simd.dtype for kind in kinds))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = kind_among(signature.args)
+        simd = kind_among(signature.args)
         sides = [
-            split(builder, value) if kind == lanes else [repeated(builder, value, lanes.width)] * lanes.vectors
+            split(builder, value) if kind == simd else [repeated(builder, value, simd.width)] * simd.vectors
             for value, kind in zip(values, signature.args, strict=True)
         ]
         if result:
@@ -57,7 +57,7 @@ def operation(emit: Callable, result: Any = None, function: Callable | None = No
         return joined(builder, [emit(builder, *vectors) for vectors in zip(*sides, strict=True)])
 
     infer_global(function, types.Function(Typing))
-    mixed = [(LanesType, LanesType), (LanesType, types.Float), (types.Float, LanesType)]
+    mixed = [(SimdType, SimdType), (SimdType, types.Float), (types.Float, SimdType)]
     for kinds in mixed if is_operator else [(types.VarArg(types.Any),)]:
         lower_builtin(function, *kinds)(generate)
     return function
@@ -65,9 +65,14 @@ def operation(emit: Callable, result: Any = None, function: Callable | None = No
 
 def address(context: Any, builder: Any, kind: Any, table: Any, row: Any, column: Any, pointee: Any = None) -> Any:
     if (kind.ndim, kind.layout) != (2, "C"):
-        raise TypeError(f"lanes need a C-contiguous table, not {kind}")
-    table = context.make_array(kind)(context, builder, table)
-    start = builder.gep(table.data, [builder.add(builder.mul(row, builder.extract_value(table.shape, 1)), column)])
+        raise TypeError(f"vectors need a C-contiguous table, not {kind}")
+    width = builder.extract_value(context.make_array(kind)(context, builder, table).shape, 1)
+    return item_address(context, builder, kind, table, builder.add(builder.mul(row, width), column), pointee)
+
+
+def item_address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any = None) -> Any:
+    """Of array.flat[index]."""
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     return builder.bitcast(start, pointee.as_pointer()) if pointee else start
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.intrinsics import count_bits, prefetch
 from uav_seg.mapping.live.cells import AHEAD, BLOCK, BOX_STEPS, FIRST_SLICE, OCCUPIED, STOP_SLICE, Table, leaf, relist
+from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
 _WIRE = int(Label.WIRE)
 _SLOTS_PER_PAGE = 160  # so many records are read in order in the time that it takes to look through a page
@@ -35,7 +35,7 @@ def slots_reaching(table: Table, low: np.ndarray, high: np.ndarray, voxel: float
             for place in range(64):
                 bits |= (pages[np.uint64(page), np.uint64(start + place)] != 0) << place
             while bits:
-                found[count] = pages[page, start + count_bits(~bits & bits - 1)]
+                found[count] = pages[page, start + np.int64(lowest_bit(bits))]
                 bits, count = bits & bits - 1, count + 1
     kept = 0
     for row in range(len(found) if read_all else count):
@@ -105,7 +105,7 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
     """
     changed, count = np.empty(len(slots), np.int32), 0
     for row, slot in enumerate(slots):
-        prefetch(table.cells, slots[min(row + AHEAD, len(slots) - 1)])
+        prefetch_item(table.cells, slots[min(row + AHEAD, len(slots) - 1)])
         cell = table.cells[slot]
         if not cell.slices:  # vacated since it was listed
             continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.mapping.intrinsics import count_bits, prefetch
+from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
 BLOCK = 8
@@ -192,8 +192,8 @@ def add_hits(table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, no
         slots[i] = flat[np.uint64(slots[i])]
     is_hit = np.zeros((table.spare_slots[1] + len(xyz)) // 64 + 1, np.int64)  # a bit for each slot
     for i in range(len(xyz)):
-        prefetch(cells, slots[i + AHEAD])
-        prefetch(state, places[i + AHEAD] * (slots[i + AHEAD] == 0))
+        prefetch_item(cells, slots[i + AHEAD])
+        prefetch_item(state, places[i + AHEAD] * (slots[i + AHEAD] == 0))
         if places[i] >= 0:
             x, y, z = (xyz[i, 0] - east) * scale, (xyz[i, 1] - north) * scale, (xyz[i, 2] - up) * scale
             slot = (
@@ -208,6 +208,6 @@ def add_hits(table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, no
     count = 0
     for word, bits in enumerate(is_hit):
         while bits:
-            slots[count] = 64 * word + count_bits(~bits & bits - 1)
+            slots[count] = 64 * word + np.int64(lowest_bit(bits))
             bits, count = bits & bits - 1, count + 1
     return slots[:count]

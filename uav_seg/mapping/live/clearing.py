@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.mapping.intrinsics import prefetch
 from uav_seg.mapping.live.cells import AHEAD, FREE, Table, leaf, vacate
 from uav_seg.mapping.live.range_image import (
     BORDER,
@@ -21,6 +20,7 @@ from uav_seg.mapping.live.range_image import (
     RangeImage,
     project_into,
 )
+from uav_seg.runtime.simd import prefetch_item
 
 LOOSE, FIRM = 1, 2  # values of a cell's `strung`
 SEEN_THROUGH_M = 60.0  # farther off, a pixel is wider than a cell
@@ -56,7 +56,7 @@ def sight(table: Table, image: RangeImage, farthest: float, sure: float) -> tupl
     for first in range(1, stop, _BATCH):
         count = min(stop - first, _BATCH)
         for i in range(count):
-            prefetch(cells, first + i + 4 * AHEAD)
+            prefetch_item(cells, first + i + 4 * AHEAD)
             cell = cells[np.uint64(first + i)]
             east[i], north[i], above[i] = cell.hit[0] - x, cell.hit[1] - y, cell.hit[2] - z
             kinds[i] = (cell.scans > 0) << ((cell.suspended <= 0) & (cell.strung == 0) & (cell.doubted == 0))

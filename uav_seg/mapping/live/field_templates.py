@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 
 from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL
-from uav_seg.mapping.intrinsics import LANES, overlay
 from uav_seg.mapping.live.cells import BOX_STEPS, FIRST_SLICE, STOP_SLICE
+from uav_seg.runtime.simd import LANES, overlay
 
 _HALF = LANES // 2 - 1  # cells each way that one vector spans
 _SPANS, _SPAN_OF = np.unique(np.column_stack([FIRST_SLICE, STOP_SLICE])[1:], axis=0, return_inverse=True)

@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.intrinsics import count_bits, prefetch
 from uav_seg.mapping.live.cells import AHEAD, BLOCK, FREE, Table, is_inside, leaf, relist
 from uav_seg.mapping.live.range_image import SILENT, STEPS_PER_CELL, RangeImage, project_into
+from uav_seg.runtime.simd import count_bits, prefetch_item
 
 CLEAR_M = 1.5  # the room that a wire has round it
 _MAX_GROUNDED = 2
@@ -31,7 +31,7 @@ def look_under(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
     asked, distances, count = np.empty(len(slots), np.int32), np.empty(len(slots)), 0
     aims = np.empty((3, probes * len(slots)), np.float32)
     for row, slot in enumerate(slots):
-        prefetch(cells, slots[min(row + AHEAD, len(slots) - 1)])
+        prefetch_item(cells, slots[min(row + AHEAD, len(slots) - 1)])
         cell = cells[slot]
         relist(table, cell)
         if cell.suspended == -_MAX_LEAD and cell.scans & 3:  # most are plainly grounded: ask again only now and then
@@ -50,9 +50,9 @@ def look_under(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
     project_into(image.eye, aims[0], aims[1], aims[2], len(pixels), pixels, ranges)
     state, drop = table.state, int(CLEAR_M / voxel + 0.5)
     for i in range(count):
-        prefetch(cells, asked[min(i + 2 * AHEAD, count - 1)])
+        prefetch_item(cells, asked[min(i + 2 * AHEAD, count - 1)])
         soon = cells[asked[min(i + AHEAD, count - 1)]].index
-        prefetch(state, (soon[0] * state.shape[1] + soon[1]) * state.shape[2] + soon[2] - drop)
+        prefetch_item(state, (soon[0] * state.shape[1] + soon[1]) * state.shape[2] + soon[2] - drop)
         cell, behind = cells[asked[i]], (distances[i] + CLEAR_M / voxel) * STEPS_PER_CELL
         under, lower, over = pixels[i * probes], pixels[i * probes + 1], pixels[i * probes + 2]
         if _is_over_free_space(state, cell, drop):  # rays under it may have ended on the next wire

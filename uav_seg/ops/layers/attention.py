@@ -17,7 +17,7 @@ from torch import Tensor
 from uav_seg.ops import tables
 from uav_seg.runtime.simd import (
     LANES,
-    Lanes,
+    Vector,
     add_to,
     exp,
     fma,
@@ -116,18 +116,18 @@ def _weigh(
 
 
 @inlined
-def _matrix(table: np.ndarray, top: int) -> tuple[Lanes, ...]:
+def _matrix(table: np.ndarray, top: int) -> tuple[Vector, ...]:
     """LANES rows as values, so that they stay in registers."""
     return _four(table, top) + _four(table, top + 4) + _four(table, top + 8) + _four(table, top + 12)
 
 
 @inlined
-def _four(table: np.ndarray, top: int) -> tuple[Lanes, ...]:
+def _four(table: np.ndarray, top: int) -> tuple[Vector, ...]:
     return load(table, top, 0), load(table, top + 1, 0), load(table, top + 2, 0), load(table, top + 3, 0)
 
 
 @inlined
-def _times(rows: np.ndarray, row: int, matrix: tuple[Lanes, ...], start: Lanes) -> Lanes:
+def _times(rows: np.ndarray, row: int, matrix: tuple[Vector, ...], start: Vector) -> Vector:
     """start + rows[row] · matrix, as two sums that do not wait for each other."""
     odd = spread(0.0)
     for n in range(0, LANES, 2):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from uav_seg.runtime.simd import (
     LANES,
-    Lanes,
+    Vector,
     greatest,
     if_less,
     inlined,
@@ -114,22 +114,22 @@ def _partition(keys: np.ndarray, start: int, middle: int, end: int) -> None:
 
 
 @inlined
-def _gap(boxes: np.ndarray, node: int, axis: int, at: Lanes) -> Lanes:
+def _gap(boxes: np.ndarray, node: int, axis: int, at: Vector) -> Vector:
     return larger(larger(boxes[node, axis] - at, at - boxes[node, axis + 3]), 0.0)
 
 
 @inlined
-def _to_box(boxes: np.ndarray, node: int, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+def _to_box(boxes: np.ndarray, node: int, x: Vector, y: Vector, z: Vector) -> Vector:
     return _square(_gap(boxes, node, 0, x), _gap(boxes, node, 1, y), _gap(boxes, node, 2, z))
 
 
 @inlined
-def _square(x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+def _square(x: Vector, y: Vector, z: Vector) -> Vector:
     return x * x + y * y + z * z  # not fused, so that it rounds as it does on a GPU
 
 
 @inlined
-def _leaf(points: np.ndarray, start: int) -> tuple[Lanes, Lanes, Lanes]:
+def _leaf(points: np.ndarray, start: int) -> tuple[Vector, Vector, Vector]:
     return load(points, 0, start), load(points, 1, start), load(points, 2, start)
 
 
