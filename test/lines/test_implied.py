@@ -152,3 +152,11 @@ def test_crossings_keep_their_margin_from_wires_that_left_no_return(new_scene):
     truth = Truth(None, None, [], None, {"wire": to_points(np.concatenate(scene.axes))})
     ends = np.array([[(x, -35, z), (x, 35, z)] for x, z in ((100, 15), (100, 26), (30, 28), (300, 22))], float)
     assert min(plan["wire"] for plan in planned(truth, *scene.points, ends)) >= MARGINS_M["wire"]
+
+
+@pytest.mark.parametrize("slope", [0.5, 0.8])
+def test_a_line_may_go_on_up_a_steep_hill(new_scene, slope):
+    scene = new_scene().ground((-15, -45), (415, 45), lambda x, y: slope * (x - 230).clip(0)).line()
+    scene.wire((200, 0, 30), (450, 0, 30 + 220 * slope), 1500.0, seen=never)
+    unseen = scene.axes[-1][scene.axes[-1][:, 0] < 415][::40]
+    assert outside_m(find_lines(*scene.points), unseen).max() < 1.0

@@ -20,7 +20,7 @@ _STRAIGHT, _POLES_TURN, _TOWERS_TURN = 0.035, 0.15, 0.47
 _TALLER = 1.35  # the next support, than this one
 _UNSEEN_SLOPE = 0.06  # of the land past the edge
 _LEAST_SIGNS = 6
-_STEEPEST = 0.35  # of a chord, more than the wires' own slope
+_STEEPEST = 0.35  # of a chord, more than the wires' own slope or the land's
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,10 @@ class Onward:
         within = (along > 0) & (np.abs(right) < start.half_width_m + spread * along)
         np.maximum.at(tops, np.searchsorted(stations, along[within]), signs[within, 2])
         top = _taut(stations, np.append(start.top, tops[1:]))
-        top = np.minimum(top, start.top + (max(start.slope, 0) + _STEEPEST) * stations)
-        return Envelope(xy, half_width, np.maximum(ground.min(axis=0), start.bottom - 2 * _STEEPEST * stations), top)
+        rise = (ground.max(axis=0) - ground[:, 0].max()) / np.maximum(stations, start.height_m)
+        top = np.minimum(top, start.top + (max(start.slope, rise.max()) + _STEEPEST) * stations)
+        bottom = np.maximum(ground.min(axis=0), start.bottom - 2 * _STEEPEST * stations)
+        return Envelope(xy, half_width, np.minimum(bottom, top), top)
 
 
 def _next_heading(heading: np.ndarray, shape: Structure) -> tuple[np.ndarray, float]:
