@@ -11,8 +11,11 @@ from unseen_wires import MARGINS_M, STAND_OFF_M, planned, queries, real_truth, r
 
 import uav_seg
 from uav_seg.cloud.classes import Label
+from uav_seg.inspection.findings import find_threats
 from uav_seg.inspection.survey import find_lines
 from uav_seg.io.clouds import read_cloud
+from uav_seg.lines.find import lines_in
+from uav_seg.lines.store import NOISE, PointStore
 from uav_seg.segmentation.segmenter import load_segmenter
 from uav_seg.sim.survey_losses import lost
 
@@ -159,3 +162,22 @@ def test_street_wires_are_fitted_only_where_they_returned(data):
     shares = [np.mean(returns.query(conductor.curve(0.2))[0] > 1.0) for conductor in conductors]
     assert len(shares) > 30 and np.mean(shares) < 0.05
     assert all(share < 0.2 or one.residual_m < 0.1 for one, share in zip(conductors, shares, strict=True))  # true gaps
+
+
+def test_bundles_that_were_filed_under_noise_are_measured(truth):
+    store = PointStore(
+        [(truth.xyz, np.where(truth.kinds == Label.WIRE, Label.OTHER | NOISE, truth.kinds).astype("u1"))]
+    )
+    lines = lines_in(store)
+    assert [(len(span.conductors), len(span.implied)) for span in lines.spans] == [(8, 0)] * 2
+    assert not find_threats(store, lines, 5.0).findings
+
+
+def test_an_arm_whose_wire_was_not_measured_is_no_finding(truth):
+    shields = cKDTree(np.concatenate([axis.samples() for axis in truth.axes if axis.kind == "shield"]))
+    kept = truth.kinds != Label.WIRE
+    kept[~kept] = shields.query(truth.xyz[~kept])[0] < 1.0
+    store = PointStore([(truth.xyz[kept], truth.kinds[kept].astype("u1"))])
+    lines = lines_in(store)
+    assert [len(span.conductors) for span in lines.spans] == [2, 2]
+    assert not find_threats(store, lines, 5.0).findings

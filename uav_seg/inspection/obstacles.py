@@ -106,8 +106,10 @@ def _zones(xyz: np.ndarray, labels: np.ndarray, heights: np.ndarray, towers: lis
         rows = np.flatnonzero(past < _FITTINGS_M + _ARM_SHARE * tower.height_m)
         along, right = np.abs(outline.offsets(xyz[rows]))
         body, past = outline.half_width_m(xyz[rows, 2]), past[rows]
-        in_head = (along < body + _STEEL_M) & (xyz[rows, 2] > outline.lowest_wire - _TOUCH_M)
-        in_head &= right < outline.wires_reach_m + _ARM_SHARE * tower.height_m
+        # An arm is there even if its wire was not measured.
+        lowest, tips = outline.arms[:, 2].min(initial=outline.lowest_wire), np.abs(outline.offsets(outline.arms)[1])
+        in_head = (along < body + _STEEL_M) & (xyz[rows, 2] > lowest - _TOUCH_M)
+        in_head &= right < (tips + _STEEL_M).max(initial=outline.wires_reach_m + _ARM_SHARE * tower.height_m)
         # An unseen tower's steel has no class.
         zones[0, rows] |= (not tower.seen) & (past < _ARM_SHARE * tower.height_m) & (labels[rows] <= Label.OTHER)
         zones[0, rows] |= (np.maximum(along, right) < body) & np.isin(labels[rows], HANGING)

@@ -16,7 +16,8 @@ TOLERANCE_M = 0.5  # of a wire's returns from its curve; it takes a bundle as on
 MOST_ROOM_M = 8.0
 _THINNING_M, _CROWD_CELL_M = 0.2, 1.0
 _ALONE_M, _ALONE_SPACINGS = 3.0, 3.0  # a crown has other returns within both
-_MOST_IN_A_ROW = 10  # cells of one wire in the open air round a point
+# The most cells of a row in the open air round a point, and its width. Noise has no class, and may be a whole bundle.
+_WIRE_ROW, _BUNDLE_ROW = (10, TOLERANCE_M), (24, 2 * TOLERANCE_M)
 _OPEN_AIR_M, _OPEN_AIR_SPACINGS, _CROWD = 1.5, 2.0, 3  # with this many others so near, it may be a twig or an eave
 _FITTING_M = 1.0  # this near a tower, it may be a jumper, a stay or steel
 _CROWN_M, _CROWN_SPACINGS, _LEAVES = 2.5, 3.5, 8  # a return labelled tower with so many of plants near may be a tree
@@ -53,7 +54,9 @@ def wire_hits(patch: Patch) -> np.ndarray:
     others = _thinned(patch, raised & ~np.isin(patch.labels, HANGING), _CROWD_CELL_M)
     alone = patch.heights[others] > LOWEST_WIRE_M
     alone_m = max(_ALONE_M, _ALONE_SPACINGS * patch.spacing_m)
-    alone[alone] = _hang_alone(patch.xyz[others[alone]], tree_of(patch.xyz[others]), alone_m)
+    cells, classless = tree_of(patch.xyz[others]), patch.labels[others] <= Label.OTHER
+    for own, row in ((alone & ~classless, _WIRE_ROW), (alone & classless, _BUNDLE_ROW)):
+        alone[own] = _hang_alone(patch.xyz[others[own]], cells, alone_m, *row)
     rows = np.append(labelled, others[alone])
     hits = np.zeros(len(rows), HIT)
     if len(rows):
@@ -85,15 +88,15 @@ def _thinned(patch: Patch, wanted: np.ndarray, cell_m: float) -> np.ndarray:
     return rows[first_in_cell(patch.xyz.take(rows, axis=0), cell_m)]
 
 
-def _hang_alone(xyz: np.ndarray, crowd: cKDTree, air_m: float) -> np.ndarray:
+def _hang_alone(xyz: np.ndarray, crowd: cKDTree, air_m: float, most: int, width_m: float) -> np.ndarray:
     """Which points have nothing within `air_m`, but for a row that they are part of and that is not steep."""
-    alone = np.isinf(crowd.query(xyz, [_MOST_IN_A_ROW + 1], distance_upper_bound=air_m)[0][:, 0])
+    alone = np.isinf(crowd.query(xyz, [most + 1], distance_upper_bound=air_m)[0][:, 0])
     if crowd.n:
-        distance, nearest = crowd.query(xyz[alone], _MOST_IN_A_ROW, distance_upper_bound=air_m)
+        distance, nearest = crowd.query(xyz[alone], most, distance_upper_bound=air_m)
         offsets = (crowd.data[nearest % crowd.n] - xyz[alone, None]) * np.isfinite(distance)[..., None]
         lengths = np.linalg.norm(offsets, axis=2, keepdims=True)
         ways = offsets / np.maximum(lengths, _CROWD_CELL_M)
         way = np.take_along_axis(ways, lengths.argmax(axis=1)[:, None], axis=1)
-        in_row = np.linalg.norm(np.cross(offsets, way), axis=2).max(axis=1) < TOLERANCE_M
+        in_row = np.linalg.norm(np.cross(offsets, way), axis=2).max(axis=1) < width_m
         alone[alone] = in_row & (np.abs(way[:, 0, 2]) < np.sqrt(0.5))
     return alone

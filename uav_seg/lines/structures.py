@@ -58,7 +58,7 @@ class Structure:
         is_upright = len(self.bare) >= _POLE_RETURNS and np.ptp(self.bare[:, 2]) > _LEAST_HEIGHT_M / 2
         return bool(self.seen and is_upright and 2 * len(self._head) > in_head)
 
-    @property
+    @cached_property
     def is_slim(self) -> bool:
         return bool(np.median(np.hypot(*(self.xyz[:, :2] - self.centre).T)) < _POLE_RADIUS_M)
 
