@@ -156,3 +156,11 @@ def test_a_real_line(data):
     lines = find_lines(cloud.xyz, LABEL_OF_CODE[cloud.classification])
     assert (len(lines.towers), counts(lines)) == (1, [8, 8])
     assert max(conductor.residual_m for conductor in lines.conductors) < 0.15
+
+
+def test_a_stub_too_short_to_show_its_sag_carries_a_pole_line_on(new_scene):
+    scene = new_scene().ground(high=(112, 30)).poles((0, 50, 100))
+    for x in (0, 50, 100):
+        for y, z in ((-0.7, 10), (0, 10.8), (0.7, 10)):
+            scene.wire((x, y, z), (x + 50, y, z), 600.0, seen=lambda share, x=x: x + 50 * share < 112)
+    assert counts(find_lines(*scene.points)) == [3, 3, 3]

@@ -41,11 +41,21 @@ def measured_spans(
         if not idle:
             break
         structures = Structures([structure for n, structure in enumerate(structures.all) if n not in idle])
-    held_by = [[structures.all[support] for support, _ in draft.held_ends] for draft in drafts]
-    real = [draft for draft, span, own in zip(drafts, spans, held_by, strict=True) if is_line(span, own, hits)]
-    if len(real) < len(drafts):
+    if len(real := _of_lines(drafts, spans, structures, hits)) < len(drafts):
         spans, towers = assembled(hits, drafts := in_order(real), structures)
     return drafts, spans, towers, structures
+
+
+def _of_lines(drafts: list[Draft], spans: list[Span], structures: Structures, hits: Hits) -> list[Draft]:
+    """Those that are lines by themselves, and those that carry one of them on."""
+    span_of = dict(zip(drafts, spans, strict=True))
+
+    def passes(draft: Draft, carries_on: bool) -> bool:
+        return is_line(span_of[draft], [structures.all[n] for n, _ in draft.held_ends], hits, carries_on)
+
+    sure = {draft for draft in drafts if passes(draft, False)}
+    of_line = {support for draft in sure for support, _ in draft.held_ends}
+    return [d for d in drafts if d in sure or (not of_line.isdisjoint(d.supports) and passes(d, True))]
 
 
 def assembled(hits: Hits, drafts: list[Draft], structures: Structures) -> tuple[list[Span], Towers]:

@@ -40,8 +40,11 @@ def asserted(span: Span, hits: Hits) -> Span:
     return replace(span, conductors=tuple(replace(one, name=f"W{number}") for number, one in enumerate(kept, 1)))
 
 
-def is_line(span: Span, supports: list[Structure], hits: Hits) -> bool:
-    """A pylon vouches for its wires. Without one they must tell themselves from rails, jibs, ridges and tree tops."""
+def is_line(span: Span, supports: list[Structure], hits: Hits, carries_on: bool = False) -> bool:
+    """A pylon vouches for its wires. Without one they must tell themselves from rails, jibs, ridges and tree tops.
+
+    A span that `carries_on` a line from one of that line's supports is held, though it be too short to show its sag.
+    """
     if not span.conductors or any(support.is_pylon for support in supports):
         return bool(span.conductors)
     returns = np.array([conductor.returns for conductor in span.conductors])
@@ -51,7 +54,7 @@ def is_line(span: Span, supports: list[Structure], hits: Hits) -> bool:
         (curvature - 3 * error > _LEAST_CURVATURE).sum(),
         (curvature + 3 * error < _LEAST_CURVATURE).sum(),
     )
-    is_held = sum(support.is_plain or not support.seen for support in supports) == 2
+    is_held = carries_on or sum(support.is_plain or not support.seen for support in supports) == 2
     return bool(
         np.average(_thin_shares(list(span.conductors), hits), weights=returns) > _LEAST_SPAN_THIN_SHARE
         and (is_held or (returns.sum() >= _LEAST_SPAN_RETURNS and (labelled > 0.5 or supports)))
