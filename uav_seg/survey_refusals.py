@@ -44,7 +44,9 @@ class Referee:
             trajectory = plan(self.survey, start, goal, self.config, self.bounds).trajectory
         except PlanningError as error:
             self._refuse_in_a_crown(start, goal)
-            raise PlanningError(error.failure, error.detail + self._likely_cause(error.failure, start, goal)) from None
+            is_fenced = error.failure is Failure.GOAL_OCCUPIED and self._in_a_fence(goal)
+            detail = "the goal is inside an obstacle" if is_fenced else error.detail
+            raise PlanningError(error.failure, detail + self._likely_cause(error.failure, start, goal)) from None
         self._refuse_closing_in(trajectory.position)
         self._warn_of_pole_lines(trajectory.position)
         return trajectory
@@ -54,6 +56,12 @@ class Referee:
         """Bare points have no margin for wires, so they are never advised where there is any sign of a line."""
         is_sparse = self.survey.spacing_m > POLE_LINE_SPACING_M
         return "" if is_sparse or np.isin(self.survey.obstacles.label, HANGING).any() else _WAY_OUT
+
+    def _in_a_fence(self, point: np.ndarray) -> bool:
+        """The planner gives a depth under an obstacle's top, but a fence has no top."""
+        near = self.survey.obstacles_near(point, point)
+        is_inside = ((near.low <= point) & (point <= near.high)).all(axis=1)
+        return bool((is_inside & (near.high[:, 2] > self.survey.bounds[1, 2])).any())
 
     def _warn_of_pole_lines(self, positions: np.ndarray) -> None:
         terrain, spacing = self.survey.terrain, self.survey.spacing_m

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from unseen_wires import MARGINS_M, STAND_OFF_M, Truth, planned, routed, to_points
 
 from uav_seg.cloud.classes import Label
+from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.fine_classes import Fine
 from uav_seg.config import Config
 from uav_seg.inspection.survey import find_lines
@@ -19,6 +20,7 @@ from uav_seg.sim.structures.design import random_design
 from uav_seg.sim.survey import survey_shapes
 from uav_seg.sim.survey_losses import LOSSES, axes_of, lost
 from uav_seg.sim.terrain import hills
+from uav_seg.survey_plans import answer_queries
 
 
 def never(share):
@@ -160,3 +162,12 @@ def test_a_line_may_go_on_up_a_steep_hill(new_scene, slope):
     scene.wire((200, 0, 30), (450, 0, 30 + 220 * slope), 1500.0, seen=never)
     unseen = scene.axes[-1][scene.axes[-1][:, 0] < 415][::40]
     assert outside_m(find_lines(*scene.points), unseen).max() < 1.0
+
+
+def test_a_goal_at_the_edge_that_a_line_crosses_is_refused_in_plain_words(new_scene):
+    xyz, labels = line(new_scene).points
+    xyz, labels = xyz[xyz[:, 0] < 300], labels[xyz[:, 0] < 300]
+    (answer,) = answer_queries(
+        Cloud(xyz), labels, np.array([[(100, 30, 9), (299.9, 0, 60)]]), Config(), lambda *_: None
+    )
+    assert answer.error.detail.startswith("the goal is inside an obstacle, because of the edge of the survey")
