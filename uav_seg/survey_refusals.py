@@ -11,6 +11,8 @@ from uav_seg.cloud.classes import HANGING, Label
 from uav_seg.cloud.frame import Frame
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
+from uav_seg.lines.space import WIDEST_GAP_M
+from uav_seg.mapping.line_obstacles import HULL, IMPLIED
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.planner import plan, refuse_outside
@@ -40,6 +42,7 @@ class Referee:
     def plan(self, start: np.ndarray, goal: np.ndarray) -> Trajectory:
         refuse_outside(start, goal, self.bounds, self._in_words)
         self._refuse_unsurveyed(start, goal)
+        self._refuse_among_columns(start)
         try:
             trajectory = plan(self.survey, start, goal, self.config, self.bounds).trajectory
         except PlanningError as error:
@@ -88,6 +91,12 @@ class Referee:
         if self.survey.spacing_m > MAX_SPACING_M:
             cause = f"the survey's returns are over {MAX_SPACING_M:g} m apart, too sparse to show a power line"
             raise PlanningError(Failure.NO_PATH, f"{cause}: use a denser one")
+
+    def _refuse_among_columns(self, start: np.ndarray) -> None:
+        """A start may leave a margin by any way that comes no closer, and between two columns that is straight up."""
+        name, slack, margin = self.survey.filling_at(start) or ("", 0.0, 0.0)
+        if name in (IMPLIED, HULL) and slack + margin < min(WIDEST_GAP_M, margin / 2):
+            raise PlanningError(Failure.START_OCCUPIED, f"the start is inside {name}")
 
     def _refuse_closing_in(self, positions: np.ndarray) -> None:
         """The check lets a start leave the margin of a box, which may be wider than the points in it."""

@@ -36,7 +36,7 @@ def line(new_scene, shield=None, xs=(0, 200, 400), **wires):
 
 def outside_m(lines, xyz):
     """How far each point is from the space that has the wire's margin."""
-    boxes = np.concatenate([implied_boxes(lines), measured_boxes(lines)])
+    boxes = np.concatenate([implied_boxes(lines, 2.0), measured_boxes(lines)])
     near = boxes[cKDTree(boxes.mean(axis=1)[:, :2]).query(xyz[:, :2], 30)[1]]
     return np.linalg.norm(xyz[:, None] - xyz[:, None].clip(near[:, :, 0], near[:, :, 1]), axis=2).min(axis=1)
 
@@ -102,7 +102,10 @@ def test_a_lone_tower_implies_wires_square_to_its_arms_only(new_scene):
 def test_a_tower_is_solid_whatever_its_legs_are_labelled(new_scene):
     xyz, labels = line(new_scene).points
     labels[(labels == Label.TOWER) & (xyz[:, 2] < 12)] = Label.VEGETATION
-    boxes, steel = hull_boxes(find_lines(xyz, labels)), np.vstack([xyz[labels == Label.VEGETATION][::9], (200, 0, 3)])
+    boxes, steel = (
+        hull_boxes(find_lines(xyz, labels), 1.5),
+        np.vstack([xyz[labels == Label.VEGETATION][::9], (200, 0, 3)]),
+    )
     assert np.linalg.norm(steel[:, None] - steel[:, None].clip(boxes[:, 0], boxes[:, 1]), axis=2).min(1).max() < 0.5
 
 
@@ -113,6 +116,20 @@ def test_the_edge_keeps_the_wires_margin_only_where_it_may_cut_a_line(new_scene,
     place = np.array([100.0, cut_at - 0.5, 60.0])
     near = SurveyMap(xyz, labels, Config(), keep=place).obstacles_near(place - 2, place + 2)
     assert near.margin.max(initial=1.0) == margin
+
+
+def test_a_start_among_implied_wires_does_not_climb_through_them(new_scene):
+    scene = line(new_scene, shield=never, seen=never)
+    starts = scene.rng.uniform((40, -6, 24), (160, 6, 28), (12, 3))
+    ends = np.stack([starts, starts + np.array([0, 0, 20])], axis=1)
+    assert {plan["status"] for plan in planned(None, *scene.points, ends)} == {"start_occupied"}
+
+
+def test_wires_that_are_labelled_tower_are_wires(new_scene):
+    xyz, labels = line(new_scene, per_metre=4.0).points
+    labels[(labels == Label.WIRE) & (xyz[:, 2] < 21)] = Label.TOWER
+    lines = find_lines(xyz, labels)
+    assert (len(lines.towers), len(lines.conductors)) == (3, 8)
 
 
 def test_no_mission_flies_between_the_wires_and_the_tops_of_their_towers(new_scene):

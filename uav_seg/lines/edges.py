@@ -24,7 +24,7 @@ def cut_lines(spans: Sequence[Span], doubtful: Sequence[Outline], loose: np.ndar
             for place, half_width in zip(span.ceiling.xy, span.ceiling.half_width_m, strict=True):
                 yield Sector(place, half_width + _WIDTH_SHARE * height, _ANY_WAY, np.pi)
         for place, way, is_whole in zip(span.ends, (-span.heading, span.heading), whole, strict=True):
-            if not is_whole:  # it may turn there, and run along the edge
+            if not is_whole and height > LEAST_PYLON_M:  # it may turn there, and run along the edge
                 yield Sector(place - RUN_ON_M * way, longest_span_m(height), way, _SHARPEST_TURN)
     for outline in doubtful:
         if outline.height_m > LEAST_PYLON_M and not outline.is_whole:

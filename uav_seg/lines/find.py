@@ -7,7 +7,7 @@ import numpy as np
 
 from uav_seg.lines.edges import cut_lines
 from uav_seg.lines.groups import tree_of
-from uav_seg.lines.hits import HIT, STEEL, Hits, steel, wire_hits
+from uav_seg.lines.hits import HIT, STEEL, Hits, relabel_rows_of_steel, steel, wire_hits
 from uav_seg.lines.implied import line_height_m, with_implied
 from uav_seg.lines.land import Land, land_cells
 from uav_seg.lines.links import wireless
@@ -83,6 +83,7 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
 def _gathered(store: PointStore, progress: Progress) -> tuple[Hits, Structures, Land]:
     def in_block(box: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         patch = store.within(box, _CONTEXT_M)
+        relabel_rows_of_steel(patch)
         hits, parts, cells = wire_hits(patch), steel(patch), land_cells(patch)
         return hits[inside(hits["xyz"], box)], parts[inside(parts["xyz"], box)], cells[inside(cells, box)]
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import HANGING, Label
-from uav_seg.lines.groups import near, tree_of
+from uav_seg.lines.groups import chained, near, rows_of, tree_of
 from uav_seg.lines.patch import Patch
-from uav_seg.ops.voxels import first_in_cell
+from uav_seg.ops.voxels import first_in_cell, number_cells
 
 LOWEST_WIRE_M = 2.5  # anything lower is a fence or a hedge
 TOLERANCE_M = 0.5  # of a wire's returns from its curve; it takes a bundle as one wire
@@ -19,6 +19,7 @@ _ALONE_M, _ALONE_SPACINGS = 3.0, 3.0  # a crown has other returns within both
 # The most cells of a row in the open air round a point, and its width. Noise has no class, and may be a whole bundle.
 _WIRE_ROW, _BUNDLE_ROW = (10, TOLERANCE_M), (24, 2 * TOLERANCE_M)
 _OPEN_AIR_M, _OPEN_AIR_SPACINGS, _CROWD = 1.5, 2.0, 3  # with this many others so near, it may be a twig or an eave
+_LONGEST_ARM_M = 15.0
 _FITTING_M = 1.0  # this near a tower, it may be a jumper, a stay or steel
 _CROWN_M, _CROWN_SPACINGS, _LEAVES = 2.5, 3.5, 8  # a return labelled tower with so many of plants near may be a tree
 
@@ -45,6 +46,17 @@ class Hits:
     @cached_property
     def tree(self) -> cKDTree:
         return tree_of(self.xyz)
+
+
+def relabel_rows_of_steel(patch: Patch) -> None:
+    """A long, thin, level row of returns is a wire, even if it is labelled tower."""
+    rows = np.flatnonzero((patch.labels == Label.TOWER) & (patch.heights > LOWEST_WIRE_M))
+    cell, firsts = number_cells(patch.xyz[rows], _CROWD_CELL_M)
+    cells, is_wire = patch.xyz[rows[firsts]], np.zeros(len(firsts), bool)
+    thin = np.flatnonzero(_hang_alone(cells, tree_of(cells), _ALONE_M, *_BUNDLE_ROW)) if len(cells) else firsts
+    for own in rows_of(chained(cells[thin], _ALONE_M)) if len(thin) else ():
+        is_wire[thin[own]] = np.ptp(cells[thin[own], :2], axis=0).max() > _LONGEST_ARM_M
+    patch.labels[rows[is_wire[cell]]] = Label.WIRE
 
 
 def wire_hits(patch: Patch) -> np.ndarray:

@@ -202,12 +202,11 @@ def _hung_from(place: np.ndarray, course: _Course, outline: Outline, whole_suppo
     return replace(envelope, half_width_m=envelope.half_width_m + (outline.doubt_m + other) / 2)
 
 
-def _is_shield(conductor: Conductor, sure: list[Conductor], course: _Course) -> bool:
-    """Thin, and over all the thick ones."""
-    most = max(other.returns_per_m for other in sure)
-    heights = {other: course.offsets(other.curve(other.length_m))[:, 1].mean() for other in sure}
-    thick = [heights[other] for other in sure if other.returns_per_m >= _THIN_SHARE * most]
-    return bool(conductor.returns >= _EVIDENT_RETURNS and heights[conductor] > max(thick) + _SAME_WIRE_M)
+def _has_shield(sure: list[Conductor], heights: np.ndarray) -> bool:
+    """Whether a thin wire that returned well hangs over all the thick ones. `heights` has one for each."""
+    rates = np.array([conductor.returns_per_m for conductor in sure])
+    over_phases = heights > heights[rates >= _THIN_SHARE * rates.max()].max() + _SAME_WIRE_M
+    return any(sure[row].returns >= _EVIDENT_RETURNS for row in np.flatnonzero(over_phases))
 
 
 def _in_corridor(course: _Course, xyz: np.ndarray, heads: np.ndarray, height_m: float) -> np.ndarray:

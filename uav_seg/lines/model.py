@@ -1,6 +1,7 @@
 """The power lines of a survey. Positions are in the metres of its frame (`Cloud.xyz`)."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -101,17 +102,17 @@ class Conductor:
         """Of its length that lies between its first and last return."""
         return min(float(np.ptp(self.stations)) / self.length_m, 1.0)
 
-    @property
+    @cached_property
     def longest_gap_m(self) -> float:
         """Between its returns, that chance explains."""
         return max(2.0, 8 * float(np.median(np.diff(self.stations))))
 
-    @property
+    @cached_property
     def covered_m(self) -> float:
         """How much of it returned."""
         return float(np.minimum(np.diff(self.stations), self.longest_gap_m).sum())
 
-    @property
+    @cached_property
     def returns_per_m(self) -> float:
         """Where it returns at all."""
         return self.returns / max(self.covered_m, 1e-3)

@@ -11,8 +11,9 @@ from uav_seg.lines.model import Envelope, Lines, Outline, Span, offsets_from
 Boxes = np.ndarray  # (B, 2, 3): low and high corners
 
 _WIRE_STEP_M = 0.5
-_STEP_M, _MOST_ACROSS = 1.0, 32  # a wide envelope gets coarser columns
-_NEEDLE_M = 0.2  # half the side of a column that stands for a square of _STEP_M; margins close the gaps
+# A space is filled with thin upright columns, and their margins close the gaps between them.
+WIDEST_GAP_M, _GAP_SHARE = 2.0, 0.4  # of the margin
+_MOST_ACROSS = 24  # a wider envelope gets stouter columns
 _OVERLAP_M = 2.0  # past the ends of a span: at a bend, its outer wires are longer than its centre line
 
 
@@ -27,18 +28,19 @@ def measured_boxes(lines: Lines) -> Boxes:
     return _joined([*chains, np.stack([lines.strays] * 2, axis=1)])
 
 
-def implied_boxes(lines: Lines, to_the_tops: bool = False) -> Boxes:
+def implied_boxes(lines: Lines, margin_m: float, to_the_tops: bool = False) -> Boxes:
     """Between the wires of each span, and wherever an unseen one may be. `to_the_tops` closes each to its ceiling."""
     sections: list[Sequence[Envelope]] = [[envelope] for envelope in (*lines.onward, *lines.possible)]
     for span in lines.spans:
         sections.append([*span.implied, *span.doubt, *filter(None, [span.ceiling] * to_the_tops)])
         sections += ([head] for head in _fittings(span))
-    return _joined([_swept(section) for section in sections if section])
+    return _joined([_swept(section, margin_m) for section in sections if section])
 
 
-def hull_boxes(lines: Lines) -> Boxes:
+def hull_boxes(lines: Lines, margin_m: float) -> Boxes:
     """Each support is solid down to the ground, whatever its legs were labelled."""
-    return _joined([_hull(one) for one in (*(tower.outline for tower in lines.towers), *lines.doubtful_supports)])
+    outlines = *(tower.outline for tower in lines.towers), *lines.doubtful_supports
+    return _joined([_hull(outline, margin_m) for outline in outlines])
 
 
 def _joined(parts: list[Boxes]) -> Boxes:
@@ -58,15 +60,16 @@ def _fittings(span: Span) -> Iterator[Envelope]:
             yield Envelope(xy, *(np.full(2, value) for value in (np.ptp(right) / 2, bottom, top)))
 
 
-def _swept(section: Sequence[Envelope]) -> Boxes:
+def _swept(section: Sequence[Envelope], margin_m: float) -> Boxes:
     """Upright columns that fill the convex hull of envelopes that run side by side."""
     origin, heading = section[0].xy[0], section[0].heading
-    step = max(_STEP_M, 2 * max(one.half_width_m.max() for one in section) / _MOST_ACROSS)
-    if step > _STEP_M and len(section) == 1 and len(section[0].xy) > 4:  # a fan is narrow where it starts
+    gap = _gap_m(margin_m)
+    step = max(gap, 2 * max(one.half_width_m.max() for one in section) / _MOST_ACROSS)
+    if step > gap and len(section) == 1 and len(section[0].xy) > 4:  # a fan is narrow where it starts
         (one,), half = section, len(section[0].xy) // 2
         parts = (replace(one, **{k: v[own] for k, v in vars(one).items()}) for own in (np.s_[: half + 1], np.s_[half:]))
         if one.half_width_m[0] < one.half_width_m[-1] / 2:
-            return _joined([_swept([part]) for part in parts])
+            return _joined([_swept([part], margin_m) for part in parts])
     length = section[0].length_m
     stations = np.linspace(-_OVERLAP_M, length + _OVERLAP_M, int((length + 2 * _OVERLAP_M) / step) + 2)
     sides = []
@@ -78,7 +81,7 @@ def _swept(section: Sequence[Envelope]) -> Boxes:
             )
     row, right, bottom, top = _columns(np.ascontiguousarray(np.transpose(sides, (2, 0, 1))), step).T
     xy = origin + np.outer(stations[row.astype(int)], heading) + np.outer(right, (heading[1], -heading[0]))
-    return _boxes(xy, _NEEDLE_M + 0.7 * (step - _STEP_M), bottom, top)
+    return _boxes(xy, 0.7 * (step - gap), bottom, top, margin_m)
 
 
 @njit(cache=True, nogil=True)
@@ -101,7 +104,7 @@ def _columns(sides: np.ndarray, step: float) -> np.ndarray:
     return np.array(columns)
 
 
-def _hull(outline: Outline) -> Boxes:
+def _hull(outline: Outline, margin_m: float) -> Boxes:
     """As wide at each height as anything over it, and at least as a tapered body of its height."""
     (along, right), z = outline.offsets(outline.xyz), outline.xyz[:, 2] + outline.doubt_m
     foot, pad = outline.foot[2], min(outline.doubt_m / 2, 0.08 * outline.height_m)
@@ -110,16 +113,25 @@ def _hull(outline: Outline) -> Boxes:
     grids, tops = [], []
     for out in (along, right):
         reach, heights = np.concatenate([out - pad, out + pad, body, -body]), np.concatenate([z, z, levels, levels])
-        grid = np.linspace(reach.min(), reach.max(), int(np.ptp(reach) / _STEP_M) + 2)
+        grid = np.linspace(reach.min(), reach.max(), int(np.ptp(reach) / _gap_m(margin_m)) + 2)
         grids.append(grid)
-        beyond = reach * np.sign(grid)[:, None] >= np.abs(grid)[:, None] - _STEP_M / 2
+        beyond = reach * np.sign(grid)[:, None] >= np.abs(grid)[:, None] - _gap_m(margin_m)
         tops.append(np.where(beyond, heights, foot).max(axis=1))
     along, right = (grid.ravel() for grid in np.meshgrid(*grids, indexing="ij"))
     xy = (
         outline.foot[:2] + np.outer(along, outline.heading) + np.outer(right, (outline.heading[1], -outline.heading[0]))
     )
-    return _boxes(xy, _NEEDLE_M, np.full(len(xy), foot - 0.3 * outline.height_m), np.minimum.outer(*tops).ravel())
+    bottom = np.full(len(xy), foot - 0.3 * outline.height_m)
+    return _boxes(xy, 0.0, bottom, np.minimum.outer(*tops).ravel(), margin_m)
 
 
-def _boxes(xy: np.ndarray, half_side: float, bottom: np.ndarray, top: np.ndarray) -> Boxes:
-    return np.stack([np.column_stack([xy - half_side, bottom]), np.column_stack([xy + half_side, top])], axis=1)
+def _gap_m(margin_m: float) -> float:
+    return min(_GAP_SHARE * margin_m, WIDEST_GAP_M)
+
+
+def _boxes(xy: np.ndarray, half_side: float, bottom: np.ndarray, top: np.ndarray, margin_m: float) -> Boxes:
+    """Each is larger by as much as a margin dips between four of them."""
+    dip = margin_m - np.sqrt(margin_m**2 - _gap_m(margin_m) ** 2 / 2)
+    return np.stack(
+        [np.column_stack([xy - half_side, bottom]) - dip, np.column_stack([xy + half_side, top]) + dip], axis=1
+    )

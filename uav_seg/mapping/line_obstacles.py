@@ -12,14 +12,15 @@ from uav_seg.ops.voxels import first_in_cell
 WIRE = "a wire filled in between its returns"
 IMPLIED = "the space in which a line's wires hang, seen or implied"
 HULL = "the hull of a tower or pole"
+_RIM_CELL_M = 2.0
 
 
 def line_obstacles(lines: Lines, margins: np.ndarray, to_the_tops: bool = False) -> dict[str, Obstacles]:
     """By what they are, in words. `margins` is by label. `to_the_tops` closes each span up to its supports' tops."""
     return {
         WIRE: _obstacles(measured_boxes(lines), Label.WIRE, margins),
-        IMPLIED: _obstacles(implied_boxes(lines, to_the_tops), Label.WIRE, margins),
-        HULL: _obstacles(hull_boxes(lines), Label.TOWER, margins),
+        IMPLIED: _obstacles(implied_boxes(lines, margins[Label.WIRE], to_the_tops), Label.WIRE, margins),
+        HULL: _obstacles(hull_boxes(lines, margins[Label.TOWER]), Label.TOWER, margins),
     }
 
 
@@ -37,7 +38,7 @@ def is_near_a_cut(xy: np.ndarray, lines: Lines) -> np.ndarray:
 def near_a_cut(rim: Obstacles, lines: Lines, offset_m: float, margins: np.ndarray) -> Obstacles:
     """The part of a survey's fence that stands for wires, widened by how far it may be from the last returns."""
     rows = np.flatnonzero(is_near_a_cut(rim.low[:, :2], lines))
-    rows, wider = rows[first_in_cell(rim.low[rows], 1.0)], np.array([offset_m, offset_m, 0])
+    rows, wider = rows[first_in_cell(rim.low[rows], _RIM_CELL_M)], (offset_m + _RIM_CELL_M / 2) * np.array([1, 1, 0])
     return _obstacles(np.stack([rim.low[rows] - wider, rim.high[rows] + wider], axis=1), Label.WIRE, margins)
 
 
