@@ -87,7 +87,7 @@ def test_a_real_line_keeps_its_shield_wires_when_thinned(data, slack_near, one_i
     kept = np.random.default_rng(0).random(len(xyz)) < 1 / one_in
     map = SurveyMap(xyz[kept], labels[kept], Config(map=MapSettings(voxel_m=2)))
     wires = xyz[labels == Label.WIRE][::40]
-    assert np.quantile([slack_near(map, point) for point in wires], 0.99) < -4.5
+    assert max(slack_near(map, point + way) for point in wires for way in 4.9 * np.array([(0, 0, 1), (0, 0, -1)])) < 0
 
 
 def test_a_line_too_sparse_to_trace_is_flown_over():

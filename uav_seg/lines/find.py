@@ -65,8 +65,8 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
         maybe += stays(outline, loose.around(outline.foot[:2], REACH_SHARE * outline.height_m))
     untraced = loose.untraced(supports.towers)
     for own in (group[~loose.is_stray[group]] for group in untraced):
-        for envelope, height in along_row(hits.xyz[own], hits.heights[own], tops):
-            maybe += [envelope, *(further.past([envelope], end, height) for end in (0, 1))]
+        for envelope, height, is_sparse in along_row(hits.xyz[own], hits.heights[own], tops):
+            maybe += [envelope] * is_sparse + [further.past([envelope], end, height) for end in (0, 1)]
     return Lines(
         towers=tuple(supports.towers),
         spans=tuple(spans),

@@ -61,7 +61,10 @@ def with_implied(span: Span, neighbours: list[Span], loose: np.ndarray, land: La
     course = _course(span, stations, sure, height)
     whole = [tower.outline for tower in span.towers if tower and tower.outline.is_whole]
     wires = np.vstack(
-        [np.zeros((0 if sure else 1, 2)), *(course.offsets(conductor.curve(conductor.length_m)) for conductor in sure)]
+        [
+            np.zeros((0 if sure else 1, 2)),
+            *(course.offsets(conductor.at(conductor.stations[[0, -1]])) for conductor in sure),
+        ]
     )
 
     # Each support that was seen whole gives its own list. The longer one names the implied wires.
@@ -80,12 +83,12 @@ def with_implied(span: Span, neighbours: list[Span], loose: np.ndarray, land: La
     implied += [course.envelope(row, 0.0, _SAG_SHARE * course.sag) for row in rows]
 
     # Only thin wires that returned well show that no other is there: a cable leaves no sign on a support.
-    shields = [conductor for conductor in sure if _is_shield(conductor, sure, course)]
+    has_shield = bool(sure) and _has_shield(sure, wires[:, 1].reshape(len(sure), -1).mean(axis=1))
     is_evident = bool(sure and not implied and min(c.returns for c in span.conductors) >= _EVIDENT_RETURNS)
     if not whole:  # with no arms to count, only an even cross-section shows that no phase is missing
         mirrored = wires * (-1, 1) + (wires[:, 0].min() + wires[:, 0].max(), 0)
         is_evident &= len(sure) > 2 and bool(near(mirrored, wires, _SAME_WIRE_M).all())
-    peak = 0.0 if whole or shields else PEAK_SHARE * height
+    peak = 0.0 if whole or has_shield else PEAK_SHARE * height
     top = max([0.0, *(outline.doubt_m for outline in whole)]) + peak + course.sag
     doubt = [run for run, conductor in zip(runs, span.conductors, strict=True) if conductor in sure]
     doubt += [envelope for other in others for envelope in other]
@@ -94,7 +97,7 @@ def with_implied(span: Span, neighbours: list[Span], loose: np.ndarray, land: La
     everything = replace(everything, half_width_m=everything.half_width_m + wider)
     if not is_evident:
         doubt.append(everything)
-    elif not shields:
+    elif not has_shield:
         doubt.append(course.envelope(wires, _cable_drop_m(height), top * bool(peak)))
     return replace(span, implied=tuple(implied), doubt=tuple(doubt), ceiling=everything), belongs
 

@@ -56,7 +56,10 @@ def trace_wires(hits: Hits, rows: list[Trace], structures: Structures, infer: bo
             break
         structures = structures.with_inferred(kinks, hits.heights[hits.tree.query(kinks)[1]])
         traces = _cut(hits, traces, structures)
-    traces = _joined(hits, _joined(hits, traces, structures), structures)
+    if len(joined := _joined(hits, traces, structures)) < len(traces):  # longer pieces reach further
+        traces = _joined(hits, joined, structures)
+    else:
+        traces = joined
     return _without_echoes(hits, traces), structures
 
 

@@ -16,6 +16,7 @@ _PLACE_M, _LEAST_PLACES = 8.0, 6  # mislabelled tree tops come in clumps
 _MOST_WIDTH_M, _LEAST_SLENDERNESS = 30.0, 3.0
 _LEAST_HEIGHT_M, _MOST_HEIGHT_M = 5.0, 50.0
 _STEP_M = 5.0
+_WELL_SEEN_GAP_M = 0.5  # between the returns of a row that hides no other wire
 
 
 def untraced_rows(xyz: np.ndarray) -> list[np.ndarray]:
@@ -25,8 +26,9 @@ def untraced_rows(xyz: np.ndarray) -> list[np.ndarray]:
     return [own for own in groups if len(own) >= _LEAST_RETURNS and np.ptp(xyz[own, :2], axis=0).max() > LEAST_SPAN_M]
 
 
-def along_row(xyz: np.ndarray, heights: np.ndarray, tops: np.ndarray) -> Iterator[tuple[Envelope, float]]:
-    """Round each straight part of a group that is high and strung out, with the height of the line that it may be.
+def along_row(xyz: np.ndarray, heights: np.ndarray, tops: np.ndarray) -> Iterator[tuple[Envelope, float, bool]]:
+    """Round each straight part of a group that is high and strung out, with the height of the line that it may be,
+    and whether it is so sparse that it may hide wires.
 
     `tops` are (T, 3), of the supports that may hold it.
     """
@@ -51,5 +53,6 @@ def along_row(xyz: np.ndarray, heights: np.ndarray, tops: np.ndarray) -> Iterato
         in_line = (np.abs(aside) < half_width[0]) & (
             np.abs(ahead - np.ptp(stations) / 2) < np.ptp(stations) + MAX_GAP_M
         )
+        is_sparse = bool(np.median(np.diff(along[order])) > _WELL_SEEN_GAP_M)
         top = np.maximum(high + PEAK_SHARE * height, tops[in_line, 2].max(initial=-np.inf))
-        yield Envelope(xy, half_width, low - PEAK_SHARE * height, top), height
+        yield Envelope(xy, half_width, low - PEAK_SHARE * height, top), height, is_sparse

@@ -3,17 +3,20 @@
 import ctypes
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from uav_seg.config import Config
 from uav_seg.errors import InputError
+from uav_seg.executors import alongside
 from uav_seg.mapping.distance_field import CAP_CELLS, DistanceField, add_obstacles, empty_field
 from uav_seg.mapping.obstacles import Obstacles
 
 FINE_CELLS = 8_000_000
 MAX_CELLS = 600_000_000  # a byte each
 MAX_WRITES = 100_000_000_000  # to cells, by all the boxes together; it takes tens of seconds
+_SHARED_WRITES = 1e8
 _FINEST_M = 1e-3
 _RIM_IN_FIELD_M = 300.0  # so that one absurd goal does not coarsen the grid; higher up only the check sees the rim
 
@@ -50,7 +53,11 @@ class Grids:
         if shape.prod() > FINE_CELLS:
             _give_back_freed_memory()
         field = empty_field(origin, tuple(shape.astype(int)), voxel)
-        add_obstacles(field, obstacles)
+        # Each half of the grid gets a core, and about half of the obstacles.
+        middle = int(np.clip((np.median(obstacles.low[:, 0]) - origin[0]) / voxel, 0, shape[0]))
+        first, stop = np.array([(0, 0, 0), (middle, 0, 0)]), np.array([(middle, *shape[1:]), shape], np.int64)
+        with alongside(partial(add_obstacles, field, obstacles, first[0], stop[0]), writes > _SHARED_WRITES):
+            add_obstacles(field, obstacles, first[1], stop[1])
         return field
 
     def _coarser(self, voxel: float, fault: str) -> float:

@@ -77,11 +77,14 @@ class SurveyMap:
                 self.terrain.make_room(keep)
             self.lines = lines or lines_in(PointStore([(xyz, labels)]))
             filled = line_obstacles(self.lines, margins)
-            if self.terrain is not None:  # no flight leaves the fence
-                reach = box[:, :2] + np.array([[-1], [1]]) * 2 * margins.max()
-                for name, part in filled.items():
-                    filled[name] = chosen(
-                        part, ((part.high[:, :2] > reach[0]) & (part.low[:, :2] < reach[1])).all(axis=1)
+            given = config.planner.bounds
+            fence = box if self.terrain or given is None else np.reshape(given, (2, 3))
+            low, high = fence[0, :2] - 2 * margins.max(), fence[1, :2] + 2 * margins.max()
+            for name, part in filled.items():
+                filled[name] = part = chosen(part, ((part.high[:, :2] > low) & (part.low[:, :2] < high)).all(axis=1))
+                if self.terrain is None and given and len(part):  # a cut-out's line goes on past its points
+                    box = np.array(
+                        [np.minimum(box[0], part.low.min(axis=0)), np.maximum(box[1], part.high.max(axis=0))]
                     )
         box[1, 2] = max([box[1, 2], *(part.high[:, 2].max() for part in filled.values() if len(part))])
         widest = max(
