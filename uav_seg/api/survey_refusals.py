@@ -12,6 +12,8 @@ from uav_seg.cloud.frame import Frame
 from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
+from uav_seg.lines.space import WIDEST_GAP_M
+from uav_seg.mapping.line_obstacles import HULL, IMPLIED
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.planner import plan, refuse_outside
@@ -40,11 +42,14 @@ class Referee:
     def plan(self, start: np.ndarray, goal: np.ndarray) -> Trajectory:
         refuse_outside(start, goal, self.bounds, self._in_words)
         self._refuse_unsurveyed(start, goal)
+        self._refuse_among_columns(start)
         try:
             trajectory = plan(self.survey, start, goal, self.config, self.bounds).trajectory
         except PlanningError as error:
             self._refuse_in_a_crown(start, goal)
-            raise PlanningError(error.failure, error.detail + self._likely_cause(error.failure, start, goal)) from None
+            is_fenced = error.failure is Failure.GOAL_OCCUPIED and self._in_a_fence(goal)
+            detail = "the goal is inside an obstacle" if is_fenced else error.detail
+            raise PlanningError(error.failure, detail + self._likely_cause(error.failure, start, goal)) from None
         self._refuse_closing_in(trajectory.position)
         self._warn_of_pole_lines(trajectory.position)
         return trajectory
@@ -54,6 +59,12 @@ class Referee:
         """Bare points have no margin for wires, so they are never advised where there is any sign of a line."""
         is_sparse = self.survey.spacing_m > POLE_LINE_SPACING_M
         return "" if is_sparse or np.isin(self.survey.obstacles.label, HANGING).any() else _WAY_OUT
+
+    def _in_a_fence(self, point: np.ndarray) -> bool:
+        """The planner gives a depth under an obstacle's top, but a fence has no top."""
+        near = self.survey.obstacles_near(point, point)
+        is_inside = ((near.low <= point) & (point <= near.high)).all(axis=1)
+        return bool((is_inside & (near.high[:, 2] > self.survey.bounds[1, 2])).any())
 
     def _warn_of_pole_lines(self, positions: np.ndarray) -> None:
         terrain, spacing = self.survey.terrain, self.survey.spacing_m
@@ -80,6 +91,12 @@ class Referee:
         if self.survey.spacing_m > MAX_SPACING_M:
             cause = f"the survey's returns are over {MAX_SPACING_M:g} m apart, too sparse to show a power line"
             raise PlanningError(Failure.NO_PATH, f"{cause}: use a denser one")
+
+    def _refuse_among_columns(self, start: np.ndarray) -> None:
+        """A start may leave a margin by any way that comes no closer, and between two columns that is straight up."""
+        name, slack, margin = self.survey.filling_at(start) or ("", 0.0, 0.0)
+        if name in (IMPLIED, HULL) and slack + margin < min(WIDEST_GAP_M, margin / 2):
+            raise PlanningError(Failure.START_OCCUPIED, f"the start is inside {name}")
 
     def _refuse_closing_in(self, positions: np.ndarray) -> None:
         """The check lets a start leave the margin of a box, which may be wider than the points in it."""

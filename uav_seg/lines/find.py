@@ -7,7 +7,7 @@ import numpy as np
 
 from uav_seg.lines.groups import tree_of
 from uav_seg.lines.land import Land, land_cells
-from uav_seg.lines.measured.hits import HIT, STEEL, Hits, steel, wire_hits
+from uav_seg.lines.measured.hits import HIT, STEEL, Hits, relabel_rows_of_steel, steel, wire_hits
 from uav_seg.lines.measured.links import wireless
 from uav_seg.lines.measured.span_grouping import LEAST_SPAN_M, Draft, in_order
 from uav_seg.lines.measured.spans import Towers, assembled, measured_spans
@@ -65,8 +65,8 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
         maybe += stays(outline, loose.around(outline.foot[:2], REACH_SHARE * outline.height_m))
     untraced = loose.untraced(supports.towers)
     for own in (group[~loose.is_stray[group]] for group in untraced):
-        for envelope, height in along_row(hits.xyz[own], hits.heights[own], tops):
-            maybe += [envelope, *(further.past([envelope], end, height) for end in (0, 1))]
+        for envelope, height, is_sparse in along_row(hits.xyz[own], hits.heights[own], tops):
+            maybe += [envelope] * is_sparse + [further.past([envelope], end, height) for end in (0, 1)]
     return Lines(
         towers=tuple(supports.towers),
         spans=tuple(spans),
@@ -83,6 +83,7 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
 def _gathered(store: PointStore, progress: Progress) -> tuple[Hits, Structures, Land]:
     def in_block(box: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         patch = store.within(box, _CONTEXT_M)
+        relabel_rows_of_steel(patch)
         hits, parts, cells = wire_hits(patch), steel(patch), land_cells(patch)
         return hits[inside(hits["xyz"], box)], parts[inside(parts["xyz"], box)], cells[inside(cells, box)]
 
