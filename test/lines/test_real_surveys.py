@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
-from uav_seg.inspection.findings import find_threats
 from unseen_wires import MARGINS_M, STAND_OFF_M, planned, queries, real_truth, routed
 
 import uav_seg
 from uav_seg.cloud.classes import Label
 from uav_seg.inspection.survey import find_lines
+from uav_seg.inspection.threats.findings import find_threats
 from uav_seg.io.clouds import read_cloud
 from uav_seg.lines.find import lines_in
 from uav_seg.lines.store import NOISE, PointStore

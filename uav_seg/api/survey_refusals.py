@@ -13,7 +13,7 @@ from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
 from uav_seg.lines.space import WIDEST_GAP_M
-from uav_seg.mapping.line_obstacles import HULL, IMPLIED
+from uav_seg.mapping.survey.line_obstacles import HULL, IMPLIED
 from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.check import chord_slack
 from uav_seg.planning.planner import plan, refuse_outside
