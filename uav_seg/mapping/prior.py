@@ -13,21 +13,20 @@ from uav_seg.cloud.cloud import Cloud
 from uav_seg.cloud.las_codes import LABEL_OF_CODE
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.shapes.checks import warn_of_shapes
-from uav_seg.config import Config, Finite, MapSettings, Settings
+from uav_seg.config import Config, Finite, Settings
 from uav_seg.errors import InputError
 from uav_seg.io.clouds import read_cloud
 from uav_seg.mapping.boxes import chosen
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.mapping.prior_alignment import misfit
-from uav_seg.mapping.survey_map import SurveyMap
+from uav_seg.mapping.survey.filling import FilledSurvey
 from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels.grid import first_in_cell
 
 SURVEY_FRAME = "survey"  # the frame_id of goals in the prior's own coordinates
 CHECKED_SCANS = 10
 _SPACING_M = 0.4
-_UNUSED_FIELD = MapSettings(voxel_m=8.0)  # only a survey map's boxes are taken
 _SKY_M = 1e4
 
 
@@ -60,7 +59,7 @@ class Prior:
         half = np.abs(self._turn).sum(axis=0) * cloud.point_size_m / 2
         self._boxes = Obstacles(xyz - half, xyz + half, labels, config.margins.by_label()[labels])
         if not cloud.point_size_m and (labels > Label.OTHER).any():
-            self._fill_in(SurveyMap(xyz, labels, Config(margins=config.margins, map=_UNUSED_FIELD)))
+            self._fill_in(FilledSurvey(xyz, labels, config.margins))
         elif not cloud.point_size_m and obstacles:
             raise InputError("has no classes, so wires would not get their margin; label it with `uav-seg segment`")
         if not obstacles:
@@ -103,10 +102,10 @@ class Prior:
         self._scans = 0
         return None
 
-    def _fill_in(self, survey: SurveyMap) -> None:
+    def _fill_in(self, survey: FilledSurvey) -> None:
         """Takes what a survey leaves out, but not the endless fence round it: beyond, the drone flies by sight."""
-        sky = survey.bounds[1, 2] + _SKY_M
-        self._boxes = chosen(survey.obstacles, np.flatnonzero(survey.obstacles.high[:, 2] < sky))
+        boxes, sky = survey.obstacles(), survey.bounds[1, 2] + _SKY_M
+        self._boxes = chosen(boxes, np.flatnonzero(boxes.high[:, 2] < sky))
         strung = [wire.at(np.arange(wire.first, wire.last, _SPACING_M)) for wire in survey.wires]
         self._wires = np.concatenate([self._wires, *strung])
 

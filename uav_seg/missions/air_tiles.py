@@ -7,14 +7,14 @@ import numpy as np
 
 from uav_seg.api.survey_refusals import MAX_SPACING_M
 from uav_seg.cloud.classes import HANGING, Label
-from uav_seg.config import Config, MapSettings, Margins
+from uav_seg.config import Margins
 from uav_seg.lines.model import Lines
 from uav_seg.lines.store import PointStore
 from uav_seg.mapping.boxes import chosen, joined
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.mapping.survey.filling import FilledSurvey
 from uav_seg.mapping.survey.line_obstacles import is_near_a_cut, line_obstacles
 from uav_seg.mapping.survey.raster import dilated
-from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.ops.neighbours.box_index import index_boxes, overlapping
 from uav_seg.ops.voxels.grid import first_in_cell
 
@@ -25,7 +25,6 @@ THINNING_M = 0.25  # bounds the points of a tile, however dense the survey; the 
 EDGE_ERROR_M = 4.0  # how far the land that counts as covered can reach past the last return
 _CONTEXT_M = 32.0  # more than the widest gap in the land that is filled in
 _EMPTY_AIR_M, _STRAY_SHARE = 60.0, 1e-3  # so few returns, so far over all the others, are strays
-_BOXING = Config(margins=Margins(clearance_m=2 * CELL_M), map=MapSettings(voxel_m=CELL_M))  # sets the boxes' size
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,10 @@ class Tiler:
         is_stray = _are_strays(xyz[:, 2], line.high[:, 2].max(initial=-np.inf))
         roof = xyz[is_stray, 2].min(initial=np.inf) - margins.max()
         if len(xyz := xyz.compress(~is_stray, axis=0)):
-            survey = SurveyMap(xyz, labels[~is_stray], _BOXING, lines=Lines())
-            is_rim = survey.obstacles.high[:, 2] > xyz[:, 2].max() + ENDLESS_M / 2  # it also follows the tile's cut
-            boxes = chosen(survey.obstacles, ~is_rim)
+            survey = FilledSurvey(xyz, labels[~is_stray], Margins(clearance_m=2 * CELL_M), lines=Lines())
+            boxes = survey.obstacles()  # half that clearance wide
+            is_rim = boxes.high[:, 2] > xyz[:, 2].max() + ENDLESS_M / 2  # it also follows the tile's cut
+            boxes = chosen(boxes, ~is_rim)
             parts.append(_columns(boxes.low, boxes.high, boxes.label, margins[boxes.label]))
             if survey.terrain is not None and survey.spacing_m <= MAX_SPACING_M:
                 covered = survey.terrain.covers(centres).reshape(covered.shape)
