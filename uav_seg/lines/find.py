@@ -12,7 +12,7 @@ from uav_seg.lines.implied import line_height_m, with_implied
 from uav_seg.lines.land import Land, land_cells
 from uav_seg.lines.links import wireless
 from uav_seg.lines.loose import Loose
-from uav_seg.lines.model import TALLEST_POLE_M, Envelope, Lines, Outline, Span, Tower
+from uav_seg.lines.model import LEAST_PYLON_M, TALLEST_POLE_M, Envelope, Lines, Outline, Span, Tower
 from uav_seg.lines.onward import Onward
 from uav_seg.lines.span_grouping import LEAST_SPAN_M, Draft, in_order
 from uav_seg.lines.spans import Towers, assembled, measured_spans
@@ -61,11 +61,13 @@ def lines_in(store: PointStore, progress: Progress = lambda *_: None) -> Lines:
 
     maybe: list[Envelope] = [one for one in going_on if one not in onward]
     maybe += filter(None, (span.ceiling for span in doubtful_spans))
-    for outline in (*(tower.outline for tower in supports.towers), *supports.doubtful):
+    for outline in (*(tower.outline for tower in supports.towers if tower.seen), *supports.doubtful):
         maybe += stays(outline, loose.around(outline.foot[:2], REACH_SHARE * outline.height_m))
     untraced = loose.untraced(supports.towers)
-    for own in (group[~loose.is_stray[group]] for group in untraced):
-        for envelope, height, is_sparse in along_row(hits.xyz[own], hits.heights[own], tops):
+    groups = [group[~loose.is_stray[group]] for group in untraced]
+    clutter = tree_of(hits.xyz[np.concatenate([np.empty(0, int), *groups]), :2])
+    for own in groups:
+        for envelope, height, is_sparse in along_row(hits.xyz[own], hits.heights[own], tops, clutter):
             maybe += [envelope] * is_sparse + [further.past([envelope], end, height) for end in (0, 1)]
     return Lines(
         towers=tuple(supports.towers),
@@ -111,8 +113,9 @@ def _supports(of_spans: Towers, structures: Structures, links: list[Draft], any_
             (towers if is_tower else others)[number] = measure(shape, f"T{len(towers) + 1}", heading, np.empty((0, 3)))
     every = towers | others
     pairs = [(every[one], every[other]) for (one, _), (other, _) in (link.held_ends for link in links)]
-    # Where wires return at all, a doubtful shape that holds none is a tree.
-    unsure = [] if any_measured else [n for n in others if n in linked or structures.all[n].is_pylon]
+    # Where wires return at all, a doubtful shape that holds none is a tree, unless it is in a row of poles.
+    poles = [n for n in others if n in linked and structures.all[n].is_slim and others[n].height_m < LEAST_PYLON_M]
+    unsure = poles if any_measured else [n for n in others if n in linked or structures.all[n].is_pylon]
     return _Supports(
         towers=list(towers.values()),
         doubtful=[tower.outline for tower in others.values()],

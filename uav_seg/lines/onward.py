@@ -19,6 +19,7 @@ _STEP_M = 5.0
 _STRAIGHT, _POLES_TURN, _TOWERS_TURN = 0.035, 0.15, 0.47
 _TALLER = 1.35  # the next support, than this one
 _UNSEEN_SLOPE = 0.06  # of the land past the edge
+_ACROSS_ITS_ARMS = np.cos(np.radians(40.0))  # a span that is further from square to them is another line's
 _LEAST_SIGNS = 6
 _STEEPEST = 0.35  # of a chord, more than the wires' own slope or the land's
 
@@ -53,10 +54,11 @@ class Onward:
                     yield self.past([*span.implied, *span.doubt], end, line_height_m(span, self._land))
         for tower, shape in shapes.items():
             reach, own = longest_span_m(tower.height_m), leaving[tower]
-            if not own:
-                for way in (tower.outline.heading, -tower.outline.heading):
+            square = tower.outline.heading if shape.heading is None else shape.heading
+            if not own or (shape.is_pylon and all(abs(way @ square) < _ACROSS_ITS_ARMS for _, way in own)):
+                for way in (square, -square):
                     yield self._from(tower, way, _TOWERS_TURN + _heading_doubt(shape), reach)
-            elif all(way @ own[0][1] > 0.7 for _, way in own):
+            if own and all(way @ own[0][1] > 0.7 for _, way in own):
                 span, back = own[0]
                 reach = min(reach, 2.5 * span.length_m) if span.complete else reach
                 way, spread = (-back, _STRAIGHT) if self._runs_on(span, tower, -back) else _next_heading(-back, shape)
@@ -116,8 +118,8 @@ class Onward:
 
 def _next_heading(heading: np.ndarray, shape: Structure) -> tuple[np.ndarray, float]:
     """A support's arms halve the angle by which its line turns. Also gives the doubt of that, as a slope."""
-    if shape.heading is None:
-        return heading, _TOWERS_TURN if shape.height_m > TALLEST_POLE_M else _POLES_TURN
+    if shape.heading is None:  # a kink is seen only where its wires go on
+        return heading, _TOWERS_TURN if shape.seen and shape.height_m > TALLEST_POLE_M else _POLES_TURN
     square = shape.heading * np.sign(shape.heading @ heading)
     half_turn = np.arccos(min(square @ heading, 1.0))
     return square, float(np.tan(min(half_turn + _STRAIGHT + _heading_doubt(shape), 1.0)))

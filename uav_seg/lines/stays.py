@@ -9,6 +9,8 @@ from uav_seg.lines.model import LEAST_PYLON_M, Envelope, Outline
 REACH_SHARE = 0.8  # of a support's height: how far from it a stay may be anchored
 _LAYERS = 5
 _LEAST_SIGNS = 1, 3  # returns from stays: round a pole, and round a tower
+_SIGNS_SHARE = 0.6  # of its height: higher returns may be from the line's own wires
+_STEEPEST = 0.25  # level metres of a stay for each that it drops
 _BASE_SHARE, _BASE_RETURNS = 0.35, 8  # of its height
 _SPLAY_SHARE = 0.028  # of its height: a tower whose base is shorter than twice this along the line cannot stand alone
 _SHAFT_M = 1.5
@@ -21,8 +23,9 @@ def stays(outline: Outline, loose: np.ndarray) -> Iterator[Envelope]:
         outline.top if height < LEAST_PYLON_M else max(outline.lowest_wire + outline.string_m, foot[2] + height / 2)
     )
     out = np.abs(outline.offsets(loose)).max(axis=0) - outline.half_width_m(loose[:, 2])
-    under = (loose[:, 2] < outline.lowest_wire - 2 * outline.string_m) & (out > 1.0)
-    under &= out < reach * (fixed_at - loose[:, 2]) / max(fixed_at - foot[2], 1.0)
+    drop = fixed_at - loose[:, 2]
+    under = (drop > 2 * outline.string_m) & (loose[:, 2] < foot[2] + _SIGNS_SHARE * height)
+    under &= (out > _STEEPEST * drop) & (out < REACH_SHARE * drop)
     if under.sum() >= _LEAST_SIGNS[int(height > LEAST_PYLON_M)] or _cannot_stand(outline):
         body = np.abs(outline.offsets(outline.xyz)[1]).max() / 2
         for layer in range(_LAYERS):
