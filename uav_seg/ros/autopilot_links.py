@@ -1,8 +1,9 @@
 """The topics of each autopilot. Their message packages are imported only when they are asked for."""
 
 import importlib
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from geometry_msgs.msg import Point, Vector3
 from nav_msgs.msg import Odometry
@@ -13,6 +14,12 @@ from uav_seg.errors import InputError
 from uav_seg.ros.messages import build
 from uav_seg.ros.node import NEWEST, StackNode
 from uav_seg.sensing.messages import seconds
+
+
+class Link(Protocol):
+    prefix: str  # of the autopilot's topics
+
+    def send(self, order: Order) -> None: ...
 
 
 class MavrosLink:
@@ -81,7 +88,7 @@ class Px4Link:
         self._alive.publish(self._types.OffboardControlMode(position=True))
 
 
-LINKS: dict[str, type[MavrosLink] | type[Px4Link]] = {"mavros": MavrosLink, "px4": Px4Link}
+LINKS: dict[str, Callable[[StackNode, Follower, str], Link]] = {"mavros": MavrosLink, "px4": Px4Link}
 
 
 def _messages(package: str) -> ModuleType:

@@ -7,7 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, create_model
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, create_model
 
 from uav_seg.config import Settings
 from uav_seg.errors import InputError
@@ -25,6 +25,12 @@ VoxelCount = Annotated[int, Field(ge=100, le=5_000_000)]
 
 # Wires, towers and insulators are few, and matter most.
 CLASS_WEIGHTS = {"other": 1.2, "vegetation": 1.25, "wire": 3.0, "tower": 2.2, "insulator": 4.0}
+
+
+def _known_model(name: str) -> str:
+    if name not in MODELS:
+        raise ValueError(f"must be one of: {', '.join(MODELS)}")
+    return name
 
 
 def _class_weights(value: Any) -> Any:
@@ -78,7 +84,7 @@ class TrainConfig(Settings):
     validation_scenes: Annotated[int, Field(ge=0, le=10_000)] = 0  # of each kind, from seeds that training never uses
     validate_every: Count | None = None  # steps, for the curves; the last step is always validated
 
-    model: Literal["empower", "empower-lite", "pham", "fusion"] = "empower-lite"
+    model: Annotated[str, AfterValidator(_known_model)] = "empower-lite"
     network: dict[str, Any] = Field(default_factory=dict)  # the model's own settings
     start_from: str | None = None  # a shipped model's name or a weights file, to fine-tune
     trust_labels: bool = False  # learn the surveys as they are labelled, even where that unlearns wires and towers

@@ -3,11 +3,13 @@
 import laspy
 import numpy as np
 import pytest
+from scipy.spatial import cKDTree
 
 from uav_seg.api.survey_plans import answer_queries
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.cloud import Cloud
 from uav_seg.config import Config, MapSettings, PlannerSettings
+from uav_seg.lines.unseen.untraced import along_row
 from uav_seg.mapping.survey import grid as survey_field
 from uav_seg.mapping.survey import raster
 from uav_seg.mapping.survey_map import SurveyMap
@@ -95,6 +97,13 @@ def test_a_line_too_sparse_to_trace_is_flown_over():
     returns = np.random.default_rng(0).uniform((-100, -5, 15), (100, 5, 35), (25, 3))
     positions = answer(scene(ground(1.5, 220), (returns, Label.WIRE)), (0, -28, 25), (0, 28, 25)).positions
     assert positions[np.abs(positions[:, 1]) < 5, 2].min() > 45
+
+
+def test_many_sparse_wires_side_by_side_are_not_taken_for_one_that_is_well_seen():
+    returns = np.random.default_rng(0).uniform((-100, -2, 9), (100, 2, 12), (600, 3))
+    clutter = cKDTree(returns[:, :2])
+    [(envelope, _, may_hide_wires)] = along_row(returns, returns[:, 2], np.empty((0, 3)), clutter)
+    assert may_hide_wires and envelope.top.min() > 14
 
 
 def test_a_low_plan_in_a_survey_that_could_miss_a_pole_line_is_warned_of(caplog):

@@ -145,8 +145,11 @@ class Structures:
         # Beside a true support, wires have a kink whatever else stands there, so they could not expose a tree top.
         centres = np.reshape([s.centre for s in found], (-1, 2))
         in_crown = np.array([not len(s.bare) for s in found], bool)
-        beside = near(centres, centres[~in_crown], _KINK_LINK_M)
-        kept = [found[number] for number in np.flatnonzero(~(in_crown & beside))]
+        is_tree, plan = in_crown & near(centres, centres[~in_crown], _KINK_LINK_M), tree_of(centres)
+        for pylon in (s for s in found if s.is_pylon):
+            rows = plan.query_ball_point(pylon.centre, _REACH_SHARE * pylon.height_m)
+            is_tree[[n for n in rows if not found[n].is_plain]] = True
+        kept = [found[number] for number in np.flatnonzero(~is_tree)]
         return Structures([replace(s, is_cut=land.ends_near(s.centre, s.radius_m)) for s in kept])
 
     def with_inferred(self, kinks: np.ndarray, heights: np.ndarray) -> "Structures":

@@ -17,7 +17,7 @@ _PLACE_M, _LEAST_PLACES = 8.0, 6  # mislabelled tree tops come in clumps
 _MOST_WIDTH_M, _LEAST_SLENDERNESS = 30.0, 3.0
 _LEAST_HEIGHT_M, _MOST_HEIGHT_M = 5.0, 50.0
 _STEP_M = 5.0
-_WELL_SEEN_GAP_M = 0.5  # between the returns of a row that hides no other wire
+_WELL_SEEN_GAP_M = 0.5  # from a return to both its neighbours, on a wire so well seen that it hides no other
 
 
 def untraced_rows(xyz: np.ndarray) -> list[np.ndarray]:
@@ -59,6 +59,6 @@ def along_row(
         in_line = (np.abs(aside) < half_width[0]) & (
             np.abs(ahead - np.ptp(stations) / 2) < np.ptp(stations) + MAX_GAP_M
         )
-        is_sparse = bool(np.median(np.diff(along[order])) > _WELL_SEEN_GAP_M)
+        is_sparse = bool(np.median(cKDTree(xyz).query(xyz, [3])[0]) > _WELL_SEEN_GAP_M)
         top = np.maximum(high + PEAK_SHARE * height, tops[in_line, 2].max(initial=-np.inf))
         yield Envelope(xy, half_width, low - PEAK_SHARE * height, top), height, is_sparse
