@@ -1,6 +1,6 @@
 """Plants conifers under the wires of three real stretches, and beside their towers, and scores `inspect` on each tree.
 
-python benchmarks/conifers.py [--rounds 4] [--seed 40000]
+python benchmarks/conifers.py [--rounds 6] [--seed 50000]
 
 Real trees are cut out of a forest survey in UAV_SEG_DATA and scaled; simulated spruces are scanned at 6 or 15
 points/m². A tree's true distance is from its returns to the running mean of the surveyor's wire returns.
@@ -98,8 +98,8 @@ def errors(stretch, crowns, labels):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--seed", type=int, default=40000)
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--seed", type=int, default=50000)
     arguments, segmenter, data = parser.parse_args(), load_segmenter(), Path(os.environ["UAV_SEG_DATA"])
     rng, cut_out = np.random.default_rng(arguments.seed), real_conifers(data / FOREST)
     stretches = {Stretch(data / name, segmenter): towers for name, towers in STRETCHES.items()}

@@ -1,6 +1,6 @@
 """Scores `inspect` with the network's labels and with true ones.
 
-python benchmarks/inspection.py [real] [simulated] [planted] [--corridors 20] [--seed 7000] [--pictures DIR]
+python benchmarks/inspection.py [real] [simulated] [planted] [--corridors 60] [--seed 51000] [--pictures DIR]
 
 real       the three Dutch stretches in UAV_SEG_DATA, against the towers and conductors counted in pictures of them
 simulated  corridors surveyed from the air
@@ -195,8 +195,8 @@ def planted(segmenter, first_seed, name="test/nl_line_c.laz", rounds=6):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["real", "simulated", "planted"])
-    parser.add_argument("--corridors", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=7000)
+    parser.add_argument("--corridors", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=51000)
     parser.add_argument("--pictures", type=Path)
     reuse_freed_memory()
     arguments, segmenter = parser.parse_args(), load_segmenter()

@@ -1,6 +1,6 @@
 """Plans and missions on surveys that have lost wires, judged against all that is really there.
 
-python benchmarks/unseen_wires.py [real] [simulated] [--surveys 100] [--seed 40000] [--draws 10] [--out results.jsonl]
+python benchmarks/unseen_wires.py [real] [simulated] [--surveys 100] [--seed 50000] [--draws 10] [--out results.jsonl]
 
 Each survey suffers one or two of the simulator's losses, is thinned at random, and is labelled by the network. It then
 gets 10 level crossings aimed at a true wire, 2 aimed through a tower 2 to 8 m up, and the missions of `route`.
@@ -206,7 +206,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["real", "simulated"])
     parser.add_argument("--surveys", type=int, default=100, help="simulated ones")
     parser.add_argument("--draws", type=int, default=10, help="of losses, for each real stretch")
-    parser.add_argument("--seed", type=int, default=40000)
+    parser.add_argument("--seed", type=int, default=50000)
     parser.add_argument("--out", type=Path)
     logging.disable(logging.WARNING)
     arguments, segmenter = parser.parse_args(), load_segmenter()

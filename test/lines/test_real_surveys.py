@@ -124,6 +124,14 @@ def test_conifers_under_the_wires_and_by_a_tower_are_findings_and_no_supports(da
         assert len(errors) >= 18 and np.abs(errors).max() <= conifers.TOLERANCE_M
 
 
+def test_spruce_tips_labelled_as_tower_hold_no_wire(data):
+    rng, stretch = np.random.default_rng(0), conifers.Stretch(data / "train/nl_line_a.laz", segmenter())
+    crowns = stretch.planted(rng, lambda: conifers.simulated_spruce(rng))
+    tips = [np.where(crown[:, 2] > crown[:, 2].max() - 1, Label.TOWER, Label.VEGETATION) for crown in crowns]
+    _, lines = conifers.errors(stretch, crowns, np.concatenate([labelled(stretch.xyz)[1], *tips]).astype(np.uint8))
+    assert (len(lines.towers), len(lines.conductors)) == (2, 16)
+
+
 @pytest.mark.parametrize("pattern", NO_LINES)
 def test_forests_towns_and_a_crane_have_no_line(data, pattern):
     files = sorted(data.glob(pattern))

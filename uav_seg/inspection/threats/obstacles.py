@@ -117,7 +117,8 @@ def _zones(xyz: np.ndarray, labels: np.ndarray, heights: np.ndarray, towers: lis
         zones[2, rows] |= past < np.where(labels[rows] == Label.TOWER, _STEEL_M, _FITTINGS_M)
         zones[3, rows] |= past < min(_FITTINGS_M, _FITTINGS_SHARE * tower.height_m)
         if tower.radius_m < _POLE_M and tower.height_m < TALLEST_POLE_M:
-            zones[0, rows] |= (np.hypot(along, right) < _SHAFT_M) & (heights[rows] > _ROOTED_M)
+            shaft_m = np.where(labels[rows] == Label.TOWER, _STEEL_M, _SHAFT_M)
+            zones[0, rows] |= (np.hypot(along, right) < shaft_m) & (heights[rows] > _ROOTED_M)
     return zones
 
 

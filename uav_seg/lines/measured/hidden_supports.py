@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from uav_seg.lines.measured.hits import MOST_ROOM_M, Hits
-from uav_seg.lines.measured.structures import Structure
+from uav_seg.lines.measured.structures import Structure, Structures
 from uav_seg.lines.measured.traces import LEAST_HITS, POOL_M, Trace, misses, neighbours
 from uav_seg.lines.model import TALLEST_POLE_M
 
@@ -23,6 +23,12 @@ def held_places(hits: Hits, traces: list[Trace]) -> np.ndarray:
     distance, row = hits.tree.query(places)
     is_high = (hits.heights[row] > TALLEST_POLE_M) & np.isfinite(hits.heights[row])
     return places[~(is_high & (distance < POOL_M) & (hits.room_m[row] >= MOST_ROOM_M))]
+
+
+def is_of_one_span(row: Trace, structures: Structures) -> bool:
+    """A straight row can be picked from the wires of several pole spans. Then it runs through a true support."""
+    met = structures.between(row.wire, row.wire.first + _KINK_ROOM_M, row.wire.last - _KINK_ROOM_M)
+    return all(structures.all[number].may_be_false(row.wire.at(np.array([at]))[0, 2]) for at, number in met)
 
 
 def is_passed_over(structure: Structure, hits: Hits, traces: list[Trace]) -> bool:

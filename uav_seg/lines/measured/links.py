@@ -14,7 +14,7 @@ _MOST_HALF_TURN = np.radians(35.0)  # between a span and the square to its suppo
 _STRAIGHT = np.radians(6.0)
 _LEAST_TURN_COSINE = 0.3  # two spans leave a support more nearly opposite than this
 _LEAST_POLE_M = 6.0
-_MOST_UNLIKE = 2.0  # the heights of neighbouring supports, as a ratio
+MOST_UNLIKE = 2.0  # the heights of neighbouring supports, as a ratio
 _RIVAL = 1.6  # a link that costs less than so many times the best may be the true one
 
 
@@ -78,7 +78,7 @@ def _candidates(
         for other in structures.centres.query_ball_point(first.centre, longest_span_m(first.height_m)):
             second = structures.all[other]
             length, heights = float(np.hypot(*(second.centre - first.centre))), (first.height_m, second.height_m)
-            is_like = other > one and other in may_hold and max(heights) < _MOST_UNLIKE * min(heights)
+            is_like = other > one and other in may_hold and max(heights) < MOST_UNLIKE * min(heights)
             if is_like and LEAST_SPAN_M < length < longest_span_m(min(heights)):
                 link = Draft([], [one, other], (second.centre - first.centre) / length, length)
                 turns = [_half_turn(structures.all[n], way, leaving.get(n)) for n, way in link.held_ends]

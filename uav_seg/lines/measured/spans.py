@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from uav_seg.lines.measured.conductors import conductors
-from uav_seg.lines.measured.hidden_supports import LEAST_KINK, is_passed_over
+from uav_seg.lines.measured.hidden_supports import LEAST_KINK, is_of_one_span, is_passed_over
 from uav_seg.lines.measured.hits import Hits
-from uav_seg.lines.measured.links import close_open_ends
+from uav_seg.lines.measured.links import MOST_UNLIKE, close_open_ends
 from uav_seg.lines.measured.span_grouping import Draft, draft_spans, in_order
 from uav_seg.lines.measured.structures import Structure, Structures
 from uav_seg.lines.measured.supports import measure
@@ -29,7 +29,7 @@ def measured_spans(
 ) -> tuple[list[Draft], list[Span], Towers, Structures]:
     """The structures gain those that only kinks show, and lose the trees."""
     nearby: dict[int, list[Trace]] = defaultdict(list)
-    for row in rows:
+    for row in (row for row in rows if is_of_one_span(row, structures)):
         for _, number in structures.between(row.wire, row.wire.first - _HELD_M, row.wire.last + _HELD_M):
             nearby[number].append(row)
     structures = Structures([s for n, s in enumerate(structures.all) if not is_passed_over(s, hits, nearby[n])])
@@ -75,17 +75,23 @@ def assembled(hits: Hits, drafts: list[Draft], structures: Structures) -> tuple[
 
 
 def _idle(spans: list[Span], towers: Towers, structures: Structures) -> set[int]:
-    """The finished fits tell best which supports are trees: their wires run straight past, or end far over them."""
+    """The finished fits tell best which supports are trees: wires run straight past them, or end far over them.
+
+    Nor does a line hang from a shapeless thing that is far lower than the next support."""
     outward: dict[Tower | None, list[np.ndarray]] = defaultdict(list)
     highest: dict[Tower | None, float] = defaultdict(lambda: -np.inf)
+    tallest: dict[Tower | None, float] = defaultdict(float)  # of its spans' supports
     for span in (span for span in spans if span.conductors):
         for tower, (end, next_to) in zip(span.towers, ((0, 1), (-1, -2)), strict=True):
             ends = np.array([conductor.curve(1.0)[[next_to, end]] for conductor in span.conductors])
             steps = ends[:, 0] - ends[:, 1]
             outward[tower].append(np.median(steps / np.linalg.norm(steps, axis=1, keepdims=True), axis=0))
             highest[tower] = max(highest[tower], ends[:, 1, 2].max())
+            tallest[tower] = max([tallest[tower], *(one.height_m for one in span.towers if one)])
 
     def is_idle(tower: Tower, structure: Structure) -> bool:
+        if structure.seen and not structure.is_plain and MOST_UNLIKE * tower.height_m < tallest[tower]:
+            return True
         if len(ways := outward[tower]) == 1:
             return highest[tower] - structure.top > max(_HELD_M / 2, _UNSEEN_SHARE * tower.height_m)
         return (
