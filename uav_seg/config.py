@@ -52,6 +52,7 @@ class Limits(Settings):
     climb_m_s: Rate = 3.0
     descent_m_s: Rate = 1.5
     yaw_rate_deg_s: Rate = 90.0
+    emergency_factor: Annotated[float, Field(ge=1, le=5)] = 1.5  # times the acceleration, to brake or to dodge
 
 
 class Drone(Settings):

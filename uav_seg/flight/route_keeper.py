@@ -1,23 +1,23 @@
-"""Keeps a route to the goal up to date as the map grows. The route may cross unknown space."""
+"""Keeps a route to the goal up to date as the map grows, with one small search a scan at most.
 
-from contextlib import suppress
+The route may cross unknown space.
+"""
 
 import numpy as np
 
-from uav_seg.errors import PlanningError
+from uav_seg.errors import Failure, PlanningError
 from uav_seg.mapping.live_map import FREE, LiveMap
 from uav_seg.planning.escape import exact_slack
-from uav_seg.planning.polylines import arc_length, remainder, subdivide
+from uav_seg.planning.polylines import arc_length, first_metres, remainder, subdivide
 from uav_seg.planning.routing import candidate_routes, keeps_slack, smooth
-from uav_seg.planning.seeding import FIRST_NODE_BITS, seed_routes
-from uav_seg.planning.space import Space, effort_along, slack_along
+from uav_seg.planning.search import FOUND, find_route
+from uav_seg.planning.seeding import first_seed, sides_of, tighten
+from uav_seg.planning.space import Space, as_vector, duration, effort_along, is_clear, slack_along
 
-MOVING_NODE_BITS = 16  # a search in flight must not outlast a scan
-RESTING_NODE_BITS = 18
-OFF_ROUTE_M = 1.0
-POLISH_PERIOD_S = 0.5
-RETHINK_PERIOD_S = 1.0
-WORTH_CHANGING_M = 8.0  # a new way round must save this much effort, or the drone would dither between equals
+NODE_BITS = (13, 14, 15, 15, 17)  # of the searches on scan after scan; the drone has stopped by the last
+RETHINK_PERIOD_S = 0.3
+WORTH_CHANGING_M = 6.0  # a new way round must save this much effort, or the drone would dither between equals
+REJOIN_M = 20.0
 SAFE_POINT_CELLS = 20
 WORTH_MOVING_M = 1.5
 
@@ -26,46 +26,64 @@ class RouteKeeper:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.route: np.ndarray | None = None
-        self.searched_at = self._polished = -np.inf
+        self.is_new = False  # whether the last update had to search
+        self._failures = self._rethinks = 0
+        self._thought_at = -np.inf
 
     def update(self, space: Space, start: np.ndarray, momentum: np.ndarray, end: np.ndarray, now: float) -> np.ndarray:
-        """The route from `start` to `end`: the last one, repaired by gradient steps if it can be, or a new one."""
-        self.route = self._repaired(space, start, momentum, end, now)
-        if self.route is None:
-            self.searched_at = now
-            seeds = seed_routes(space, start, end, MOVING_NODE_BITS if momentum.any() else RESTING_NODE_BITS)
-        elif now - self.searched_at < RETHINK_PERIOD_S or not (seeds := self._better_seeds(space, self.route, now)):
-            return self.route
-        self.route, self._polished = next(candidate_routes(space, seeds, self.rng, momentum)), now
-        return self.route
+        """The route from `start` to `end`. While a search goes on, it is what is still clear of the last one."""
+        self.is_new = False
+        route = None if self.route is None else _rejoined(space, self.route, start, end)
+        if route is not None and not self._failures:
+            is_clear = keeps_slack(space, route, space.least_slack / 2)
+            if is_clear and (now - self._thought_at < RETHINK_PERIOD_S or arc_length(route)[-1] < 4 * space.voxel):
+                return self._keep(route)
+            self._thought_at = now
+            if is_clear and (seed := self._better_seed(space, route)) is not None:
+                return self._keep(next(candidate_routes(space, [seed, route], self.rng, momentum)))
+            polished = smooth(space, route, momentum)
+            if keeps_slack(space, polished, space.least_slack / 2):
+                return self._keep(polished)
+            if is_clear:
+                return self._keep(route)
+        try:
+            seed = first_seed(space, start, end, NODE_BITS[self._failures :][:1])
+        except PlanningError as error:
+            self._failures = (self._failures + 1) % len(NODE_BITS) * (error.failure is Failure.SEARCH_LIMIT)
+            if not self._failures:
+                self.route = None
+                raise
+            return start[None] if route is None else route[: max(int(np.argmax(slack_along(space, route) < 0)), 1)]
+        self._failures, self._thought_at, self.is_new = 0, now, True
+        return self._keep(next(candidate_routes(space, [seed], self.rng, momentum)))
 
-    def _better_seeds(self, space: Space, route: np.ndarray, now: float) -> list[np.ndarray]:
-        """Seeds of a way that is worth leaving an open route for, or none."""
-        self.searched_at, to_beat = now, effort_along(space, route)[-1] - WORTH_CHANGING_M
-        if to_beat > np.linalg.norm(route[-1] - route[0]):
-            with suppress(PlanningError):
-                seeds = seed_routes(space, route[0], route[-1], FIRST_NODE_BITS)
-                return seeds if effort_along(space, seeds[0])[-1] < to_beat else []
-        return []
+    def _keep(self, route: np.ndarray) -> np.ndarray:
+        self.route = route
+        return route
 
-    def _repaired(
-        self, space: Space, start: np.ndarray, momentum: np.ndarray, end: np.ndarray, now: float
-    ) -> np.ndarray | None:
-        if self.route is None:
+    def _better_seed(self, space: Space, route: np.ndarray) -> np.ndarray | None:
+        """A way that is worth leaving an open route for. Each call prefers another side."""
+        to_beat, line = effort_along(space, route)[-1] - WORTH_CHANGING_M, route[-1] - route[0]
+        if to_beat < duration(space.pace, *as_vector(line)):
             return None
-        route = remainder(self.route, start, within=20.0)
-        if np.linalg.norm(route[0] - start) > OFF_ROUTE_M:
-            return None
-        if (route[-1] != end).any():
-            route = subdivide(np.vstack([route, end]), space.voxel)
-        clear = keeps_slack(space, route, space.least_slack / 2)
-        if clear and (now - self._polished < POLISH_PERIOD_S or arc_length(route)[-1] < 4 * space.voxel):
-            return route
-        self._polished = now
-        polished = smooth(space, np.vstack([start, route[1:], end]), momentum)
-        if keeps_slack(space, polished, space.least_slack / 2):
-            return polished
-        return route if clear else None
+        self._rethinks += 1
+        side = [np.zeros(3), *sides_of(line)][self._rethinks % 5]
+        outcome, seed = find_route(space, route[0].copy(), route[-1].copy(), NODE_BITS[0], side)
+        seed = tighten(space, seed) if outcome == FOUND else route
+        return seed if effort_along(space, seed)[-1] < to_beat else None
+
+
+def _rejoined(space: Space, route: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The rest of the route, from a start that may have left it to an end that may have moved."""
+    route = remainder(route, start, REJOIN_M)
+    if (route[-1] != end).any():
+        route = np.vstack([route[:-1], subdivide(np.array([route[-1], end]), space.voxel)])
+    if (off := float(np.linalg.norm(route[0] - start))) < space.voxel / 4:
+        return route
+    join = len(first_metres(route, min(10 * off, REJOIN_M))) - 1
+    while join and not is_clear(space, as_vector(start), as_vector(route[join]), space.inflation / 2):
+        join //= 2
+    return np.vstack([subdivide(np.array([start, route[join]]), space.voxel), route[join + 1 :]])
 
 
 def nearest_safe_point(

@@ -1,7 +1,7 @@
-"""How far a path keeps from unseen cells.
+"""Which places the drone has seen enough of to fly through.
 
-Level flight shows what lies ahead, so the drone's own reach is enough. A climb or a descent heads for the edge of the
-view, and a wire may hang just beyond that edge, so it keeps a wider standoff from unseen open air.
+A wire is long and nearly level, so it cannot hide in a shadow beside the path, but it can just above or below the view.
+So a place needs a ball of seen cells for the drone itself, and a column of them for its standoff.
 """
 
 from typing import NamedTuple
@@ -9,109 +9,89 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.config import Config
-from uav_seg.flight.sensing_limits import elevations_in_view, pitch_to_accelerate
+from uav_seg.flight.promise import Promise
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
+from uav_seg.planning.space import Vector, as_vector
 
-WIRE_MARGIN_SHARES = np.array([0.66, 0.4])  # below and above; a wire against the sky is recognised sooner
-VIEW_SHARE = 0.5  # of the height that the sensor can show; the rest is left to climb or descend by
-LEVEL_M = 0.6  # a change of height up to this counts as level flight
-_ROOM_SHARE = 0.9  # of the standoff; a drone that has stopped right at it has room
+BUFFER_M = 0.15  # a path keeps this much further from unseen cells than the check asks
+OPENING = 0.2  # the standoff at each metre from where the drone set off, round which it can have seen nothing
+DESCENDING = 0.08  # the slope from which a descent needs its whole standoff
 
 
-class Standoff(NamedTuple):
-    reach: float  # from every unseen cell
-    below: float  # from unseen open air, on the way down
+class Air(NamedTuple):
+    state: np.ndarray
+    depth: np.ndarray
+    origin: Vector
+    voxel: float
+    reach: float
+    below: float
     above: float
-    low: float  # the heights between which flight counts as level; the wide standoffs never reach in between
-    high: float
+    descending: float
+    set_off: Vector
 
-    def wider(self, by: float) -> "Standoff":
-        return Standoff(self.reach, self.below + by, self.above + by, self.low + by, self.high - by)
-
-
-def standoff_along(path: np.ndarray, reach: float, config: Config, map: LiveMap, mount: np.ndarray) -> Standoff:
-    """The standoff for which all the heights of a path count as level."""
-    lower, upper = elevations_in_view(map.sensor, mount, pitch_to_accelerate(config.limits))
-    below, above = np.clip(
-        VIEW_SHARE * map.sensor.wire_range_m * np.array([-lower, upper]), 0, WIRE_MARGIN_SHARES * config.margins.wire_m
-    ).tolist()
-    return Standoff(reach, below, above, float(path[:, 2].min()) - LEVEL_M, float(path[:, 2].max()) + LEVEL_M)
+    def scaled(self, share: float) -> "Air":
+        return self._replace(below=share * self.below, above=share * self.above, descending=share * self.descending)
 
 
-def moved_to(standoff: Standoff, position: np.ndarray, map: LiveMap, may_narrow: bool) -> Standoff:
-    """Level flight follows the drone only to where there is room, or it could creep any distance in small steps."""
-    z = float(position[2])
-    low, high = z - LEVEL_M, z + LEVEL_M
-    only_below = narrow(0.0)._replace(below=_ROOM_SHARE * standoff.below, low=z + 1)
-    only_above = narrow(0.0)._replace(above=_ROOM_SHARE * standoff.above, high=z - 1)
-    low_follows = may_narrow if low > standoff.low else has_room(map, position, only_below)
-    high_follows = may_narrow if high < standoff.high else has_room(map, position, only_above)
-    return standoff._replace(low=low if low_follows else standoff.low, high=high if high_follows else standoff.high)
-
-
-def has_room(map: LiveMap, point: np.ndarray, standoff: Standoff) -> bool:
-    return not len(hidden_cells(map, point[None], standoff))
-
-
-def hidden_cells(map: LiveMap, route: np.ndarray, standoff: Standoff) -> np.ndarray:
-    """Centres of the unseen cells within the standoff of the route, in the order that it meets them."""
-    cells = _hidden(map.state, map.field.depth, *_in_cells(map, route, standoff), False)[:, 1:]
-    _, first = np.unique(np.ravel_multi_index(cells.T, map.state.shape), return_index=True)
-    return map.field.origin + (cells[np.sort(first)] + 0.5) * map.field.voxel
-
-
-def clear_prefix(map: LiveMap, route: np.ndarray, standoff: Standoff) -> int:
-    """How many points keep the standoff from each unseen cell, or come no nearer to it than the start is."""
-    found = _hidden(map.state, map.field.depth, *_in_cells(map, route, standoff), True)
-    return int(found[0, 0]) if len(found) else len(route)
-
-
-def narrow(reach: float) -> Standoff:
-    return Standoff(reach, 0.0, 0.0, -np.inf, np.inf)
-
-
-def standoffs_of(standoff: Standoff, bottom: np.ndarray, voxel: float) -> np.ndarray:
-    """The standoff of each cell of unseen open air, by the height of its bottom."""
-    return np.maximum(
-        np.minimum(standoff.low - bottom - voxel, standoff.below), np.minimum(bottom - standoff.high, standoff.above)
-    )
-
-
-def _in_cells(map: LiveMap, route: np.ndarray, standoff: Standoff) -> tuple[np.ndarray, float, np.ndarray]:
-    _, origin, voxel = map.field
-    layers = standoffs_of(standoff, origin[2] + voxel * np.arange(map.state.shape[2]), voxel)
-    return (route - origin) / voxel, standoff.reach / voxel, np.maximum(layers, standoff.reach) / voxel
+def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray) -> Air:
+    depth, origin, voxel = map.field
+    standoffs = promise.below_m, promise.above_m, promise.descending_m
+    return Air(map.state, depth, as_vector(origin), voxel, reach + BUFFER_M, *standoffs, as_vector(set_off))
 
 
 @njit(cache=True, nogil=True)
-def _hidden(
-    state: np.ndarray, depth: np.ndarray, points: np.ndarray, reach: float, wide: np.ndarray, first_approach: bool
-) -> np.ndarray:
-    """Rows of a point's number and a cell's index. Unseen cells near a known obstacle are no open air."""
-    found, count, widest = np.empty((1 if first_approach else 8192, 4), np.int64), 0, wide.max()
-    for n in range(len(points)):
-        x, y, z = points[n, 0] - 0.5, points[n, 1] - 0.5, points[n, 2] - 0.5
-        for k in range(max(int(z - widest), 0), min(int(z + widest + 2), state.shape[2])):
-            rise = max(abs(z - k) - 0.5, 0.0) ** 2
-            if rise >= wide[k] ** 2:
-                continue
-            across = np.sqrt(wide[k] ** 2 - rise)
-            for i in range(max(int(x - across), 0), min(int(x + across + 2), state.shape[0])):
-                for j in range(max(int(y - across), 0), min(int(y + across + 2), state.shape[1])):
-                    if state[i, j, k] != UNKNOWN:
-                        continue
-                    squared = max(abs(x - i) - 0.5, 0.0) ** 2 + max(abs(y - j) - 0.5, 0.0) ** 2 + rise
-                    if squared >= (reach if depth[i, j, k] else wide[k]) ** 2:
-                        continue
-                    if first_approach:
-                        at_start = 0.0
-                        for axis, index in enumerate((i, j, k)):
-                            at_start += max(abs(points[0, axis] - 0.5 - index) - 0.5, 0.0) ** 2
-                        if squared >= at_start - 0.01:
-                            continue
-                    found[count, 0], found[count, 1], found[count, 2], found[count, 3] = n, i, j, k
-                    count += 1
-                    if count == len(found):
-                        return found
-    return found[:count]
+def seen_prefix(air: Air, path: np.ndarray) -> int:
+    """How many points of the path can be flown. The first is where the drone is."""
+    start = (path[0, 0], path[0, 1], path[0, 2])
+    for n in range(1, len(path)):
+        x, y, z = path[n, 0], path[n, 1], path[n, 2]
+        step = np.sqrt((x - path[n - 1, 0]) ** 2 + (y - path[n - 1, 1]) ** 2 + (z - path[n - 1, 2]) ** 2)
+        is_there = (x - start[0]) ** 2 + (y - start[1]) ** 2 + (z - start[2]) ** 2 < air.voxel**2
+        if not (is_there or has_standoff(air, (x, y, z), (z - path[n - 1, 2]) / max(step, 0.02))):
+            return n
+        if not has_room(air, (x, y, z), start):
+            return n
+    return len(path)
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
+def has_standoff(air: Air, at: Vector, slope: float) -> bool:
+    """Unseen cells beside a known obstacle, such as the ground, are no open air, and end the column."""
+    scale, set_off = 1 / air.voxel, air.set_off
+    u, v, w = (at[0] - air.origin[0]) * scale, (at[1] - air.origin[1]) * scale, (at[2] - air.origin[2]) * scale
+    if not (0 <= u < air.state.shape[0] and 0 <= v < air.state.shape[1] and 0 <= w < air.state.shape[2]):
+        return False
+    most = OPENING * np.sqrt((at[0] - set_off[0]) ** 2 + (at[1] - set_off[1]) ** 2 + (at[2] - set_off[2]) ** 2)
+    below = air.below + (air.descending - air.below) * min(max(-slope / DESCENDING, 0.0), 1.0)
+    for way, standoff in ((-1, below), (1, air.above)):
+        last = min(max(int(w + way * min(standoff, most) * scale), 0), air.state.shape[2] - 1)
+        for k in range(int(w), last + way, way):
+            if air.state[int(u), int(v), k] == UNKNOWN:
+                if air.depth[int(u), int(v), k]:
+                    break
+                return False
+    return True
+
+
+@njit(cache=True, fastmath=True)
+def has_room(air: Air, at: Vector, start: Vector) -> bool:
+    """Whether every unseen cell is out of reach, or no nearer than it is to the start."""
+    scale, state = 1 / air.voxel, air.state
+    u, v, w = (at[0] - air.origin[0]) * scale, (at[1] - air.origin[1]) * scale, (at[2] - air.origin[2]) * scale
+    reach, dx, dy, dz = air.reach * scale, start[0] - at[0], start[1] - at[1], start[2] - at[2]
+    if not (reach <= min(u, v, w, state.shape[0] - 1 - u, state.shape[1] - 1 - v, state.shape[2] - 1 - w)):
+        return False
+    for i in range(int(u - reach), int(u + reach) + 1):
+        for j in range(int(v - reach), int(v + reach) + 1):
+            for k in range(int(w - reach), int(w + reach) + 1):
+                if state[i, j, k] == UNKNOWN:
+                    square = _square_to_cell(u - i, v - j, w - k)
+                    at_start = _square_to_cell(u - i + dx * scale, v - j + dy * scale, w - k + dz * scale)
+                    if square < min(reach * reach, at_start - 0.005):
+                        return False
+    return True
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
+def _square_to_cell(x: float, y: float, z: float) -> float:
+    return max(-x, x - 1, 0.0) ** 2 + max(-y, y - 1, 0.0) ** 2 + max(-z, z - 1, 0.0) ** 2

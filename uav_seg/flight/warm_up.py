@@ -9,8 +9,8 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.trajectory import State
 from uav_seg.config import Config, MapSettings
 from uav_seg.flight.navigator import UNBOUNDED, Navigator
-from uav_seg.flight.seen_space import SeenSpace, best_progress, in_view
-from uav_seg.flight.visibility import hidden_cells, standoff_along
+from uav_seg.flight.steering import steer
+from uav_seg.flight.visibility import seen_air
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.planning.routing import AT_REST, candidate_routes
 from uav_seg.planning.search import find_route
@@ -30,11 +30,8 @@ def warm_up_kernels() -> None:
     space = make_space(map.field, UNBOUNDED, 1.0)
     tighten(space, find_route(space, start, goal, FIRST_NODE_BITS)[1])
     route = next(candidate_routes(space, seed_routes(space, start, goal), rng))
-    standoff = standoff_along(start[None], 1.0, config, map, np.eye(3))
-    hidden_cells(map, start[None], standoff)
-    SeenSpace.around(map, space, start, standoff, rng)
-    best_progress(SeenSpace(space, route), space, route)
-    in_view(route, route, map, np.eye(3))
+    air = seen_air(map, navigator.promise, 1.0, start)
+    steer(space, air, config.limits, route, 1, AT_REST, np.array([5.0, 10.0]))
 
 
 def _scan_a_scene(map: LiveMap) -> None:

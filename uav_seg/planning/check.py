@@ -10,12 +10,14 @@ from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Limits
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import ObstacleSource
+from uav_seg.mapping.tracks.model import Tracks
 
 ROWS_A_LOOKUP = 64
 ROWS_A_CULL = 8
 MAX_MARGINS = 2 * len(Label)
 START_TOLERANCE_M = 0.005
 LEAVING_TOLERANCE_M = 0.1
+PREDICTED_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,15 @@ def chord_slack(points: np.ndarray, map: ObstacleSource, reach: float) -> np.nda
         near = map.obstacles_near(part.min(axis=0) - reach, part.max(axis=0) + reach)
         _lower_slack(part, near.low, near.high, near.margin, reach, margins, slack[first:])
     return slack[:, : max(np.count_nonzero(margins), 1)]
+
+
+def track_slack(trajectory: Trajectory, tracks: Tracks, clearance: float) -> np.ndarray:
+    """How far outside every moving thing's clearance each row is, as they are predicted. The last row stays put."""
+    time = np.arange(0.0, PREDICTED_S, STEP_S)
+    position = trajectory.position.take(np.arange(len(time)), axis=0, mode="clip")
+    ahead = np.maximum(time + trajectory.start_time - tracks.time, 0.0)[:, None]
+    distance = _norm(tracks.position + ahead[..., None] * tracks.velocity - position[:, None])
+    return np.asarray((distance - tracks.radius - ahead * tracks.doubt).min(axis=1, initial=np.inf) - clearance)
 
 
 def first_unseen(points: np.ndarray, map: LiveMap, reach: float) -> int:

@@ -1,4 +1,7 @@
-"""The paper's cost, J = α·length + β·clearance + γ·smoothness, over a B-spline's control points, in metres."""
+"""The paper's cost, J = α·length + β·clearance + γ·smoothness, over a B-spline's control points, in metres.
+
+In flight, the length is a time, and smoothness is the time that turns lose.
+"""
 
 from typing import NamedTuple
 
@@ -7,9 +10,10 @@ from numba import njit
 
 from uav_seg.planning.floor import low_cost_and_gradient
 from uav_seg.planning.polylines import spline_basis
-from uav_seg.planning.space import Space, slack_and_gradient
+from uav_seg.planning.space import Space, duration, slack_and_gradient
 
 MARGIN_FACTOR = 30.0  # how much more steeply the clearance term rises inside a margin
+BEND_SHARE = 0.17  # of the turn radius at full speed: γ is its square, which prices bends of a few metres rightly
 
 
 class Weights(NamedTuple):
@@ -24,7 +28,8 @@ class Weights(NamedTuple):
 def make_weights(space: Space, spacing: float, momentum: np.ndarray) -> Weights:
     x, y, z = momentum.tolist()
     samples = max(2, int(np.ceil(1.2 * spacing / space.voxel)))
-    return Weights(1.0, 1.0, min(4 * space.voxel, 2 * spacing) ** 2, spacing, (x, y, z), spline_basis(samples))
+    stiffness = min(max(4 * space.voxel, BEND_SHARE * space.pace.turn_radius), 2 * spacing)
+    return Weights(1.0, 1.0, stiffness**2, spacing, (x, y, z), spline_basis(samples))
 
 
 @njit(cache=True, fastmath=True, nogil=True)
@@ -49,18 +54,19 @@ def pack_costs(space: Space, weights: Weights, pack: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, fastmath=True)
 def _length(space: Space, weights: Weights, control: np.ndarray, gradient: np.ndarray) -> float:
-    total, stretch = 0.0, space.vertical_weight**2
+    total = 0.0
     for i in range(len(control) - 1):
         dx, dy = control[i + 1, 0] - control[i, 0], control[i + 1, 1] - control[i, 1]
         dz = control[i + 1, 2] - control[i, 2]
-        length = np.sqrt(dx * dx + dy * dy + stretch * dz * dz + 1e-12)
-        plain = np.sqrt(dx * dx + dy * dy + dz * dz + 1e-12)
+        length, plain = duration(space.pace, dx, dy, dz) + 1e-6, np.sqrt(dx * dx + dy * dy + dz * dz + 1e-12)
+        level = plain * plain / length**3
+        upright = level + (space.pace.climb if dz > 0 else space.pace.descent) ** 4 * dz * dz / length**3
         low, gx, gy, gz = low_cost_and_gradient(
             space.floor, control[i, 0] + dx / 2, control[i, 1] + dy / 2, control[i, 2] + dz / 2
         )
         total += length + low * plain
-        for axis, (step, factor, slope) in enumerate(((dx, 1.0, gx), (dy, 1.0, gy), (dz, stretch, gz))):
-            pull, lift = step * (factor / length + low / plain), slope * plain / 2
+        for axis, (step, factor, slope) in enumerate(((dx, level, gx), (dy, level, gy), (dz, upright, gz))):
+            pull, lift = step * (factor + low / plain), slope * plain / 2
             gradient[i + 1, axis] += weights.length * (lift + pull)
             gradient[i, axis] += weights.length * (lift - pull)
     return weights.length * total

@@ -24,8 +24,8 @@ DIRECTIONS = _directions(96)
 
 
 @dataclass(frozen=True)
-class _Nearby:
-    """One look-up of the map, shared by all the rays."""
+class Nearby:
+    """One look-up of the map, shared by many paths."""
 
     obstacles: Obstacles
 
@@ -50,7 +50,7 @@ def escape(
             break
         length = 1.5 * (space.inflation - slack)
         reach = length + space.inflation + space.voxel
-        nearby = _Nearby(map.obstacles_near(corners[-1] - reach, corners[-1] + reach))
+        nearby = Nearby(map.obstacles_near(corners[-1] - reach, corners[-1] + reach))
         rays = corners[-1] + DIRECTIONS[:, None] * np.linspace(0, length, RAY_POINTS)[:, None]
         gained, end = max((_best_end(nearby, space, ray, usable) for ray in rays), key=lambda option: option[0])
         if gained[0] <= slack + 0.01 * space.voxel:

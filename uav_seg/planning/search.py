@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.planning.space import Space, effort, is_clear, slack_at
+from uav_seg.planning.space import Space, is_clear, low_cost, slack_at
 
 FOUND, EXHAUSTED, OUT_OF_NODES = 0, 1, 2
 GREED = 1.25  # inflates the heuristic; shortcuts and the polish win the length back
@@ -55,8 +55,9 @@ def find_route(
 
 @njit(cache=True, fastmath=True, forceinline=True)
 def _weighted_distance(space: Space, point: np.ndarray, a: int, b: int) -> float:
+    """A lattice has no gentle slopes, so it would overprice height at the true pace. That ranks the routes found."""
     dx, dy, dz = point[a, 0] - point[b, 0], point[a, 1] - point[b, 1], point[a, 2] - point[b, 2]
-    return np.sqrt(dx * dx + dy * dy + (space.vertical_weight * dz) ** 2)
+    return np.sqrt(dx * dx + dy * dy + max((space.pace.climb + space.pace.descent) / 2, 1.0) * dz * dz)
 
 
 @njit(cache=True, forceinline=True)
@@ -115,9 +116,10 @@ def _search(space: Space, graph: Graph, anchor: np.ndarray, side: np.ndarray, le
                     cost[count, 0], cost[count, 1] = np.inf, np.inf
                     count += 1
                 other = table[slot, 1]
-                if cost[node, end] + _weighted_distance(space, point, node, other) >= cost[other, end] - quantum:
+                step = _weighted_distance(space, point, node, other)
+                if cost[node, end] + step >= cost[other, end] - quantum:
                     continue
-                step = effort(space, here, (x, y, z))
+                step += low_cost(space.floor, here, (x, y, z))
                 if (x - point[0, 0]) * side[0] + (y - point[0, 1]) * side[1] + (z - point[0, 2]) * side[2] < 0:
                     step *= 1 + WRONG_SIDE_COST
                 reached = cost[node, end] + step

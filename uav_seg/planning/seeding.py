@@ -1,42 +1,44 @@
 """Distinct coarse routes for the pack: over and under a wire, left and right of a tower."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.planning.floor import OPEN
 from uav_seg.planning.polylines import resample, subdivide
 from uav_seg.planning.search import EXHAUSTED, FOUND, NODE_BITS, find_route
-from uav_seg.planning.space import Space, effort, effort_along, is_clear
+from uav_seg.planning.space import Space, as_vector, effort, effort_along, is_clear
 
 FIRST_NODE_BITS = 14
 DISTINCT_CELLS = 4.0
 
 
-def seed_routes(space: Space, start: np.ndarray, goal: np.ndarray, node_bits: int = NODE_BITS) -> list[np.ndarray]:
-    """Polylines that keep the least slack, best first. `node_bits` bounds the search's work, and so its time."""
-    line = np.array([start, goal])
-    is_direct = is_clear(space, tuple(start), tuple(goal), space.least_slack)
-    if is_direct and effort_along(space, line)[-1] < 1.1 * effort_along(space._replace(floor=OPEN), line)[-1] + 1:
-        return [line]
-    for bits in (*range(FIRST_NODE_BITS, node_bits, 2), node_bits):
-        outcome, route = find_route(space, start, goal, bits)
-        if outcome == FOUND:
-            break
-        if is_direct:
-            return [line]
-        if outcome == EXHAUSTED:
-            raise PlanningError(Failure.NO_PATH, "no gap between the start and the goal keeps the margins")
-    else:
-        raise PlanningError(Failure.SEARCH_LIMIT, f"no route found among {1 << node_bits:,} places searched")
-    seeds = [tighten(space, route)]
-    for side in _sides(goal - start):
+def seed_routes(space: Space, start: np.ndarray, goal: np.ndarray) -> list[np.ndarray]:
+    """Polylines that keep the least slack, best first."""
+    seeds = [first_seed(space, start, goal, range(FIRST_NODE_BITS, NODE_BITS + 1, 2))]
+    if len(seeds[0]) == 2:
+        return seeds
+    for side in sides_of(goal - start):
         outcome, route = find_route(space, start, goal, FIRST_NODE_BITS, side)
         if outcome == FOUND:
             route = tighten(space, route)
             if all(_gap(route, seed) > DISTINCT_CELLS * space.voxel for seed in seeds):
                 seeds.append(route)
     return sorted(seeds, key=lambda seed: effort_along(space, seed)[-1])
+
+
+def first_seed(space: Space, start: np.ndarray, goal: np.ndarray, node_bits: Sequence[int]) -> np.ndarray:
+    """The straight line, or else the first route that searches of these sizes find."""
+    if is_clear(space, as_vector(start), as_vector(goal), space.least_slack):
+        return np.array([start, goal])
+    for bits in node_bits:
+        outcome, route = find_route(space, start, goal, bits)
+        if outcome == FOUND:
+            return tighten(space, route)
+        if outcome == EXHAUSTED:
+            raise PlanningError(Failure.NO_PATH, "no gap between the start and the goal keeps the margins")
+    raise PlanningError(Failure.SEARCH_LIMIT, f"no route found among {1 << node_bits[-1]:,} places searched")
 
 
 def tighten(space: Space, route: np.ndarray) -> np.ndarray:
@@ -47,7 +49,7 @@ def tighten(space: Space, route: np.ndarray) -> np.ndarray:
     return route
 
 
-def _sides(direction: np.ndarray) -> list[np.ndarray]:
+def sides_of(direction: np.ndarray) -> list[np.ndarray]:
     left = np.array([-direction[1], direction[0], 0.0]) if direction[:2].any() else np.array([1.0, 0.0, 0.0])
     up = np.cross(direction, left)
     return [left, -left, up, -up]

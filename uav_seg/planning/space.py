@@ -9,37 +9,87 @@ from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL, DistanceFi
 from uav_seg.planning.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 
 
+Vector = tuple[float, float, float]
+
+
+class Pace(NamedTuple):
+    """Makes cost a time, counted in metres of level flight. By default, cost is length."""
+
+    climb: float = 0.0  # a metre up takes as long as this many level metres
+    descent: float = 0.0
+    turn_radius: float = 0.0  # of the tightest turn at full speed
+
+
+class Recall(NamedTuple):
+    """A coarse field of what the map has forgotten. It counts only away from a route's ends."""
+
+    depth: np.ndarray
+    origin: Vector
+    voxel: float
+    ends: tuple[Vector, Vector]
+    sight: tuple[float, float]  # how far from each end
+
+
+NO_RECALL = Recall(np.zeros((1, 1, 1), np.uint8), (0.0, 0.0, 0.0), 0.0, ((0.0, 0.0, 0.0),) * 2, (0.0, 0.0))
+BY_LENGTH = Pace()
+
+
 class Space(NamedTuple):
     """Flat, and with tuples for vectors, because kernels pass it on in their inner loops."""
 
     depth: np.ndarray  # as in DistanceField
-    origin: tuple[float, float, float]
+    origin: Vector
     voxel: float
-    low: tuple[float, float, float]
-    high: tuple[float, float, float]
+    low: Vector
+    high: Vector
     least_slack: float  # covers the field's interpolation error
     inflation: float  # metres beyond the margins that a route keeps where there is room
-    vertical_weight: float  # a metre up or down counts as this many level metres
+    pace: Pace
     floor: Floor
+    recall: Recall
 
 
 def make_space(
-    field: DistanceField, bounds: np.ndarray, inflation: float, vertical_weight: float = 1.0, floor: Floor = OPEN
+    field: DistanceField,
+    bounds: np.ndarray,
+    inflation: float,
+    pace: Pace = BY_LENGTH,
+    floor: Floor = OPEN,
+    recall: Recall = NO_RECALL,
 ) -> Space:
-    origin, low, high = ((float(x), float(y), float(z)) for x, y, z in (field.origin, *bounds))
-    return Space(
-        field.depth, origin, field.voxel, low, high, 0.125 * field.voxel, float(inflation), vertical_weight, floor
-    )
+    origin, low, high = map(as_vector, (field.origin, *bounds))
+    least_slack = 0.125 * field.voxel
+    return Space(field.depth, origin, field.voxel, low, high, least_slack, float(inflation), pace, floor, recall)
+
+
+def as_vector(point: np.ndarray) -> Vector:
+    return float(point[0]), float(point[1]), float(point[2])
 
 
 @njit(cache=True, fastmath=True, forceinline=True)
 def slack_and_gradient(space: Space, x: float, y: float, z: float) -> tuple[float, float, float, float]:
+    found, recall = _read(space.depth, space.origin, space.voxel, x, y, z), space.recall
+    if recall.voxel:
+        for n in range(2):
+            end = recall.ends[n]
+            if (x - end[0]) ** 2 + (y - end[1]) ** 2 + (z - end[2]) ** 2 < recall.sight[n] ** 2:
+                return found
+        recalled = _read(recall.depth, recall.origin, recall.voxel, x, y, z)
+        if recalled[0] < found[0]:
+            return recalled
+    return found
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
+def _read(
+    depth: np.ndarray, origin: Vector, voxel: float, x: float, y: float, z: float
+) -> tuple[float, float, float, float]:
     """Trilinear between cell centres. The outer half cell repeats the edge; beyond it, space is open."""
-    depth, scale = space.depth, 1.0 / space.voxel
-    u, v, w = (x - space.origin[0]) * scale, (y - space.origin[1]) * scale, (z - space.origin[2]) * scale
+    scale = 1.0 / voxel
+    u, v, w = (x - origin[0]) * scale, (y - origin[1]) * scale, (z - origin[2]) * scale
     nx, ny, nz = depth.shape
     if not (0.0 <= u <= nx and 0.0 <= v <= ny and 0.0 <= w <= nz):
-        return CAP_CELLS * space.voxel, 0.0, 0.0, 0.0
+        return CAP_CELLS * voxel, 0.0, 0.0, 0.0
     u, v, w = max(u - 0.5, 0.0), max(v - 0.5, 0.0), max(w - 0.5, 0.0)
     i, j, k = int(u), int(v), int(w)
     i1, j1, k1 = min(i + 1, nx - 1), min(j + 1, ny - 1), min(k + 1, nz - 1)
@@ -52,7 +102,7 @@ def slack_and_gradient(space: Space, x: float, y: float, z: float) -> tuple[floa
     along_y = (d01 - d00) * (1 - u) + (d11 - d10) * u
     along_z = (z00 + v * (z01 - z00)) * (1 - u) + (z10 + v * (z11 - z10)) * u
     unit = -1.0 / STEPS_PER_CELL
-    return (CAP_CELLS + unit * (d0 + u * (d1 - d0))) * space.voxel, unit * (d1 - d0), unit * along_y, unit * along_z
+    return (CAP_CELLS + unit * (d0 + u * (d1 - d0))) * voxel, unit * (d1 - d0), unit * along_y, unit * along_z
 
 
 @njit(cache=True, fastmath=True)
@@ -69,7 +119,7 @@ def slack_along(space: Space, points: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, fastmath=True)
-def is_clear(space: Space, a: tuple[float, float, float], b: tuple[float, float, float], wanted: float) -> bool:
+def is_clear(space: Space, a: Vector, b: Vector, wanted: float) -> bool:
     """Whether the line from a to b keeps the wanted slack, or as much as its ends have."""
     dx, dy, dz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
     length = np.sqrt(dx * dx + dy * dy + dz * dz)
@@ -86,17 +136,29 @@ def is_clear(space: Space, a: tuple[float, float, float], b: tuple[float, float,
             return False
 
 
-@njit(cache=True, fastmath=True)
-def effort(space: Space, a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
-    """The length of a line, with climbs, descents and flight under the floor counted extra."""
+@njit(cache=True, fastmath=True, forceinline=True)
+def duration(pace: Pace, dx: float, dy: float, dz: float) -> float:
+    """The longer of a step's times at full speed and at its rate of climb or descent. A 4-norm keeps that smooth."""
+    square, rise = dx * dx + dy * dy + dz * dz, dz * (pace.climb if dz > 0 else pace.descent)
+    return np.sqrt(np.sqrt(square * square + (rise * rise) ** 2))
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
+def low_cost(floor: Floor, a: Vector, b: Vector) -> float:
+    """What a line costs extra for flying under the floor."""
+    if len(floor.height) == 1:
+        return 0.0
     dx, dy, dz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
-    level, extra = dx * dx + dy * dy, 0.0
-    if len(space.floor.height) > 1:
-        samples = int(np.sqrt(level) / (2 * TILE_M)) + 1
-        for sample in range(samples):
-            t = (sample + 0.5) / samples
-            extra += low_cost_and_gradient(space.floor, a[0] + t * dx, a[1] + t * dy, a[2] + t * dz)[0] / samples
-    return np.sqrt(level + (space.vertical_weight * dz) ** 2) + extra * np.sqrt(level + dz * dz)
+    extra, samples = 0.0, int(np.sqrt(dx * dx + dy * dy) / (2 * TILE_M)) + 1
+    for sample in range(samples):
+        t = (sample + 0.5) / samples
+        extra += low_cost_and_gradient(floor, a[0] + t * dx, a[1] + t * dy, a[2] + t * dz)[0] / samples
+    return extra * np.sqrt(dx * dx + dy * dy + dz * dz)
+
+
+@njit(cache=True, fastmath=True)
+def effort(space: Space, a: Vector, b: Vector) -> float:
+    return duration(space.pace, b[0] - a[0], b[1] - a[1], b[2] - a[2]) + low_cost(space.floor, a, b)
 
 
 @njit(cache=True)

@@ -1,0 +1,56 @@
+"""The only air that is taken as free unseen: over a drone on the ground, and just beside its line of sight."""
+
+import math
+
+import numpy as np
+
+from uav_seg.flight.promise import Promise
+from uav_seg.flight.visibility import BUFFER_M
+from uav_seg.mapping.live_map import FREE, LiveMap
+
+LIFT_M = 1.5
+GROUND_NEAR_M = 8.0  # a Mid-360 at rest sees the ground from 4.5 m on
+SPREAD = math.radians(20)  # from the line of sight to the nearer edge of the view, where the view is that wide
+
+
+class Launch:
+    """From the first goal after a hand-over until the drone has left the place where it was."""
+
+    def __init__(self, map: LiveMap, position: np.ndarray, reach: float) -> None:
+        self.map, self._half = map, reach + 2 * BUFFER_M
+        self.top = position.copy()  # where it sets off from
+        self._is_rising = _is_landed(map, position)
+        if self._is_rising:
+            self.top[2] += LIFT_M
+            map.mark_free(position - (self._half, self._half, 0), self.top + self._half)
+
+    def is_rising(self, head: np.ndarray) -> bool:
+        self._is_rising = self._is_rising and head[2] < self.top[2] - BUFFER_M
+        return self._is_rising
+
+    def open_view(self, promise: Promise, head: np.ndarray) -> None:
+        """Near the sensor, its view is thinner than the drone. So a clear line of sight stands for the air round it."""
+        if self._is_rising or math.dist(head, self.top) > self._half:
+            return
+        (_, origin, voxel), (lower, upper) = self.map.field, promise.edges
+        spread = min(SPREAD, (upper - lower) / 2)
+        pitch = min(max(0.0, lower + spread), upper - spread)
+        ranges = np.arange(0, self._half / math.tan(spread) + self.map.sensor.min_range_m + voxel, self._half / 2)
+        turns = np.linspace(0, math.tau, 24, endpoint=False)
+        sights = np.column_stack([np.cos(turns), np.sin(turns), np.full(24, math.tan(pitch))])
+        points = self.top + sights[:, None] * ranges[:, None]
+        probes = self.top + sights[:, None] * (ranges[:, None] + self._half + 2 * voxel)  # past all that is assumed
+        cells = np.clip((probes - origin) / voxel, 0, np.array(self.map.state.shape) - 1).astype(int)
+        is_clear = self.map.state[cells[..., 0], cells[..., 1], cells[..., 2]] == FREE
+        for point in points[np.logical_or.accumulate(is_clear[:, ::-1], axis=1)[:, ::-1]]:
+            self.map.mark_free(point - self._half, point + self._half)
+
+
+def _is_landed(map: LiveMap, position: np.ndarray) -> bool:
+    """Whether much of what lies round the drone has its top within a metre under it, and little lies lower."""
+    tops = map.obstacles_near(position - GROUND_NEAR_M, position + GROUND_NEAR_M).high - position
+    tiles, tile = np.unique(np.floor(tops[:, :2]), axis=0, return_inverse=True)
+    heights = np.full(len(tiles), -np.inf)
+    np.maximum.at(heights, tile.ravel(), np.where(tops[:, 2] < LIFT_M, tops[:, 2], -np.inf))
+    below = heights[(heights < 0.1) & (heights > -np.inf)]
+    return bool((below > -1).sum() >= max(8, len(below) / 3))

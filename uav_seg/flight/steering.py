@@ -1,0 +1,176 @@
+"""The best way on through seen air, where the route itself has not been seen.
+
+A beam search over short arcs ranks paths by the time that is left at their ends. It would rather fly than stand, since
+a moving drone tilts and sees more. So height that the view cannot yet show is spent in a helix, or a run out and back.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from uav_seg.config import Limits
+from uav_seg.flight.visibility import Air, has_room, has_standoff
+from uav_seg.planning.floor import OPEN
+from uav_seg.planning.polylines import arc_length, interpolate
+from uav_seg.planning.space import Space, Vector, as_vector, duration, effort_along, is_clear, low_cost, slack_at
+from uav_seg.planning.timing import ACROSS_SHARE, usable_acceleration
+
+STEPS, BEAM = 10, 40
+FLYING_COST = 0.6  # of a metre flown, against 1 for a metre that is left, or that the path is short by
+_TURNS = np.array([0.0, 1, -1, 2.5, -2.5, 6, -6, 12, -12])  # in the turns of one step at full speed
+_PITCHES = np.radians([0.0, -4, 4, -8, 8, -13, 13, -20, 20, -35, 35, -60, 60, -90, 90])
+_HEADINGS = np.linspace(-np.pi, np.pi, 24, endpoint=False)  # from rest
+_X, _Y, _Z, _HEADING, _PITCH, _COST, _SCORE, _AIM, _PARENT = range(9)
+
+
+class Agility(NamedTuple):
+    speed: float
+    climb: float
+    descent: float
+    acceleration: float
+
+
+def steer(
+    space: Space, air: Air, limits: Limits, route: np.ndarray, seen: int, velocity: np.ndarray, lengths: np.ndarray
+) -> np.ndarray | None:
+    """The corners of a path that is better than the `seen` first points of the route, if there is one.
+
+    `lengths` are what the path needs for full speed, and the most that it can have.
+    """
+    arc, spent = arc_length(route), effort_along(space._replace(floor=OPEN), route)
+    needed, most = lengths.tolist()
+    places = np.linspace(0, min(arc[-1], 2 * most), 13)
+    aims = interpolate(np.column_stack([route, spent[-1] - spent]), arc, places)
+    agility = Agility(limits.speed_m_s, limits.climb_m_s, limits.descent_m_s, usable_acceleration(limits))
+    to_beat = spent[-1] - (1 - FLYING_COST) * spent[seen - 1] + max(needed - arc[seen - 1], 0.0) - most / STEPS
+    path = _search(space, air, agility, aims, as_vector(velocity), needed, most / STEPS, to_beat)
+    return path if len(path) > 1 else None
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _search(
+    space: Space, air: Air, agility: Agility, aims: np.ndarray, velocity: Vector, needed: float, step: float, best: float
+) -> np.ndarray:
+    """`aims` are points of the route, each with the effort that is left from it."""
+    nodes, start = np.zeros((STEPS * BEAM + 2, 9)), (aims[0, 0], aims[0, 1], aims[0, 2])
+    level = np.hypot(velocity[0], velocity[1])
+    speed = np.hypot(level, velocity[2])
+    nodes[0, _X], nodes[0, _Y], nodes[0, _Z] = start
+    nodes[0, _HEADING], nodes[0, _PITCH] = np.arctan2(velocity[1], velocity[0]), np.arctan2(velocity[2], level)
+    _take_aim(space, aims, nodes[0])
+    children = np.empty((BEAM * len(_TURNS) * len(_PITCHES), 9))
+    goal, first, stop, last, arrives = (aims[-1, 0], aims[-1, 1], aims[-1, 2]), 0, 1, 0, False
+    for depth in range(STEPS):
+        count = 0
+        for parent in range(first, stop):
+            count = _branch(space, agility, aims, nodes, parent, speed, depth * step, step, children, count)
+        first = stop
+        for row in np.argsort(children[:count, _SCORE]):
+            child, node = children[row], nodes[int(children[row, _PARENT])]
+            here, there = (node[_X], node[_Y], node[_Z]), (child[_X], child[_Y], child[_Z])
+            if not has_standoff(air, there, (there[2] - here[2]) / step) or _has_twin(nodes, first, stop, child, step):
+                continue
+            if not _can_fly(space, air, here, there, start):
+                continue
+            near = max(1 - slack_at(space, there[0], there[1], there[2]) / space.inflation, 0.0)
+            child[_COST] += low_cost(space.floor, here, there) + 2 * step * near * near
+            nodes[stop] = child
+            left = _take_aim(space, aims, nodes[stop])
+            is_home = aims[-1, 3] < 1e-6 and _distance(there, goal) < step and _can_fly(space, air, there, goal, start)
+            short = 0.0 if is_home else max(needed - (depth + 1) * step, 0.0)
+            if (score := FLYING_COST * child[_COST] + (FLYING_COST * left if is_home else left) + short) < best:
+                best, last, arrives = score, stop, is_home
+            stop += 1
+            if stop - first == BEAM:
+                break
+    path = [goal] if arrives else [goal][:0]
+    while last:
+        path.append((nodes[last, _X], nodes[last, _Y], nodes[last, _Z]))
+        last = int(nodes[last, _PARENT])
+    path.append(start)
+    return np.array(path[::-1])
+
+
+@njit(cache=True, fastmath=True)
+def _branch(
+    space: Space,
+    agility: Agility,
+    aims: np.ndarray,
+    nodes: np.ndarray,
+    parent: int,
+    entry_speed: float,
+    flown: float,
+    step: float,
+    children: np.ndarray,
+    count: int,
+) -> int:
+    """Adds the steps from a node that the drone could have slowed enough for, and gives the new count."""
+    node, across, gained = nodes[parent], ACROSS_SHARE * agility.acceleration, 2 * agility.acceleration * (flown + step / 2)
+    slowest, fastest = np.sqrt(max(entry_speed**2 - gained, 0.0)), min(np.sqrt(entry_speed**2 + gained), agility.speed)
+    unit, from_rest = min(step * across / agility.speed**2, 0.1), parent == 0 and entry_speed < 1
+    sharpest = np.pi if from_rest else min(max(step * across / max(slowest**2, 1e-6), 1.5 * unit, 0.1), 1.0)
+    aim = aims[int(node[_AIM])]
+    for turn in _HEADINGS if from_rest else _TURNS * unit:
+        if abs(turn) > sharpest:
+            continue
+        east, north = np.cos(node[_HEADING] + turn), np.sin(node[_HEADING] + turn)
+        for pitch in _PITCHES:
+            if abs(pitch - node[_PITCH]) > sharpest + 0.3 * abs(node[_PITCH]):
+                continue
+            up, level = np.sin(pitch), np.cos(pitch)
+            if abs(pitch) > abs(node[_PITCH]) and max(up / agility.climb, -up / agility.descent) * slowest > 1.2:
+                continue
+            bend = 0.0 if from_rest else np.sqrt((turn * level) ** 2 + ((pitch - node[_PITCH]) / 2) ** 2) / step
+            dx, dy, dz = step * level * east, step * level * north, step * up
+            cost = max(duration(space.pace, dx, dy, dz), step * fastest * np.sqrt(bend / across)) + step * bend
+            child = children[count]
+            child[_X], child[_Y], child[_Z] = node[_X] + dx, node[_Y] + dy, node[_Z] + dz
+            child[_HEADING], child[_PITCH], child[_COST] = node[_HEADING] + turn, pitch, node[_COST] + cost
+            left = duration(space.pace, aim[0] - child[_X], aim[1] - child[_Y], aim[2] - child[_Z]) + aim[3]
+            child[_SCORE], child[_AIM], child[_PARENT] = FLYING_COST * child[_COST] + left, node[_AIM], parent
+            count += 1
+    return count
+
+
+@njit(cache=True, fastmath=True)
+def _take_aim(space: Space, aims: np.ndarray, node: np.ndarray) -> float:
+    """Moves a node's aim to the furthest point of the route in a clear line, and gives the effort left by way of it."""
+    here, number = (node[_X], node[_Y], node[_Z]), len(aims) - 1
+    while number > 0 and not is_clear(space, here, (aims[number, 0], aims[number, 1], aims[number, 2]), 0.0):
+        number = min(number - 1, int(node[_AIM]) + 2)
+    node[_AIM], aim = number, aims[number]
+    return duration(space.pace, aim[0] - here[0], aim[1] - here[1], aim[2] - here[2]) + aim[3]
+
+
+@njit(cache=True, fastmath=True)
+def _has_twin(nodes: np.ndarray, first: int, stop: int, child: np.ndarray, step: float) -> bool:
+    """Whether a better node is at much the same place. Without this, the beam would hold one path forty times."""
+    for other in range(first, stop):
+        dx, dy, dz = nodes[other, _X] - child[_X], nodes[other, _Y] - child[_Y], nodes[other, _Z] - child[_Z]
+        if dx * dx + dy * dy + 4 * dz * dz < (step * (0.1 + 0.6 * first / (STEPS * BEAM / 2))) ** 2:
+            return True
+    return False
+
+
+@njit(cache=True, fastmath=True)
+def _can_fly(space: Space, air: Air, a: Vector, b: Vector, start: Vector) -> bool:
+    for axis in range(3):
+        if not space.low[axis] <= b[axis] <= space.high[axis]:
+            return False
+    wanted = min(2 * space.least_slack, slack_at(space, a[0], a[1], a[2]))
+    if slack_at(space, b[0], b[1], b[2]) < wanted or not is_clear(space, a, b, wanted):
+        return False
+    length = _distance(a, b)
+    count, slope = int(length / (1.5 * air.voxel)) + 1, (b[2] - a[2]) / max(length, 1e-6)
+    for n in range(count, 0, -1):
+        t = n / count
+        at = (a[0] + t * (b[0] - a[0]), a[1] + t * (b[1] - a[1]), a[2] + t * (b[2] - a[2]))
+        if not (has_standoff(air, at, slope) and has_room(air, at, start)):
+            return False
+    return True
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
+def _distance(a: Vector, b: Vector) -> float:
+    return np.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
