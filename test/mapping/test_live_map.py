@@ -308,6 +308,33 @@ def test_mark_free_frees_only_unknown_cells_and_reset_forgets(rig):
     assert not rig.map.state.any() and not rig.map.field.depth.any() and not len(rig.map.occupied()[0])
 
 
+def test_what_moves_hides_what_is_behind_it_and_occupies_nothing(rig):
+    rig, origin = rig(), np.array([0.0, 0, 5])
+    xyz = rig.returns([GROUND, [(8.1, -2, 3), (9, 2, 7)]], origin, np.eye(3))
+    for scan in range(4):
+        rig.map.add_scan(Scan(scan / 10, xyz, origin, np.eye(3)), moving=xyz[:, 2] > 1)
+    assert rig.state_at([(6, 0, 5), (8.2, 0, 5), (12, 0, 5)]).tolist() == [FREE, UNKNOWN, UNKNOWN]
+    assert rig.map.occupied()[0][:, 2].max() < 1
+    with pytest.raises(InputError, match="2 marks"):
+        rig.map.add_scan(Scan(1.0, xyz, origin, np.eye(3)), moving=np.ones(2, bool))
+
+
+def test_what_leaves_the_window_is_handed_over_once_and_does_not_pile_up(rig, monkeypatch):
+    rig = rig()
+    label(rig.map, rig.scan([WALL], times=2), Label.TOWER, times=2)
+    before = rig.map.obstacles_near(*EVERYWHERE)
+    assert not len(rig.map.take_forgotten())
+    rig.scan([], (0, 60, 5))
+    gone, kept = rig.map.take_forgotten(), rig.map.obstacles_near(*EVERYWHERE)
+    assert np.allclose(*(np.unique(low.round(3), axis=0) for low in (np.vstack([gone.low, kept.low]), before.low)))
+    assert len(kept) and (gone.label == Label.TOWER).all() and (gone.margin == 3).all()
+    assert not len(rig.map.take_forgotten())
+    monkeypatch.setattr("uav_seg.mapping.live.forgotten.MOST_HELD", 500)
+    for x in range(0, 1000, 200):
+        rig.scan([GROUND], (x, 0, 5))
+    assert 0 < len(rig.map.take_forgotten()) <= 500
+
+
 def test_bad_input_is_named(rig):
     with pytest.raises(InputError, match="voxel_m"):
         LiveMap(Config(map=MapSettings(voxel_m=0.01)), None)

@@ -18,6 +18,7 @@ from uav_seg.mapping.live import cells, clearing, window
 from uav_seg.mapping.live.cell_margins import boxes_of, outgrown, settle
 from uav_seg.mapping.live.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
 from uav_seg.mapping.live.field import FieldUpdate, LiveField, ObstaclesNear
+from uav_seg.mapping.live.forgotten import Forgotten
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
 from uav_seg.mapping.live.lidars import LidarState
 from uav_seg.mapping.live.range_image import RangeImage, range_image, without_blocked
@@ -60,6 +61,7 @@ class LiveMap:
         self.state = self._table.state
         self.fault: str | None = None
         self.scans = 0
+        self._forgotten = Forgotten()
         self.wires: list[Wire] = []  # as last fitted, in world metres
         self._corner: np.ndarray | None = None  # of the window, in blocks from the world's origin
         self._clock = self._upkeep_time = 0.0
@@ -69,16 +71,20 @@ class LiveMap:
 
     # One scan's update, in the order that it runs.
 
-    def add_scan(self, scan: Scan) -> None:
+    def add_scan(self, scan: Scan, moving: np.ndarray | None = None) -> None:
+        """`moving` marks the returns of tracked things: they stop rays, but occupy no cell."""
         if not (np.isfinite(scan.origin).all() and np.isfinite(scan.rotation).all()):
             raise InputError("a scan's pose is not finite")
         xyz, origin = _points(scan.xyz), np.array(scan.origin, np.float64)
+        if moving is not None and np.shape(moving) != (len(xyz),):
+            raise InputError(f"{len(xyz)} returns came with {np.size(moving)} marks of what moves")
+        still = xyz[~np.asarray(moving, bool)] if moving is not None and np.any(moving) else xyz
         lidar = self._lidars[scan.lidar]
         self._clock, self.scans = lidar.advance(scan, self._clock), self.scans + 1
         self._follow(origin)
         image = range_image(xyz, origin, scan.rotation, lidar.sensor, self.field.origin, self._voxel)
         self._eye = image.eye.position
-        hit = self._settle(self._occupy(xyz, lidar.sensor, image))
+        hit = self._settle(self._occupy(still, lidar.sensor, image))
         with alongside(hit.run, hit.is_long):  # nothing in this block reads or writes the field
             self._clear(lidar, image, scan)
             changed = self._upkeep() if self._clock - self._upkeep_time >= _UPKEEP_PERIOD_S else None
@@ -94,13 +100,16 @@ class LiveMap:
 
     def _move_to(self, corner: np.ndarray) -> None:
         previous, self._corner = self._corner, corner
-        self._field.grid = self.field._replace(origin=corner * (BLOCK * self._voxel))
+        moved = self.field._replace(origin=corner * (BLOCK * self._voxel))
         if previous is None:
+            self._field.grid = moved
             if self.prior is not None:
                 self.rebuild_field()
             return
         blocks = np.array(self._table.blocks.shape)
         steps = np.clip(corner - previous, -blocks, blocks).astype(np.int64)
+        self._forgotten.add(self._boxes(window.leaving(self._table, steps * BLOCK)))
+        self._field.grid = moved
         with alongside(partial(window.slide, self.field.depth, steps * BLOCK)):
             window.move_window(self._table, steps)
         self._field.rebuild_ends(steps * BLOCK)
@@ -212,6 +221,10 @@ class LiveMap:
         xyz, labels = self.occupied()
         by_shape = self._table.cells["margin"][cells.obstacle_slots(self._table)] > self._margins[labels]
         return xyz, np.where(by_shape, np.uint8(Label.WIRE), labels)
+
+    def take_forgotten(self) -> Obstacles:
+        """The obstacles that have left the window since the last call: the latest, if there were very many."""
+        return self._forgotten.take()
 
     def _in_cells(self, xyz: np.ndarray) -> np.ndarray:
         return (np.asarray(xyz, np.float64) - self.field.origin) * (1 / self._voxel)

@@ -50,6 +50,17 @@ def slide(grid: np.ndarray, steps: np.ndarray) -> None:
             grid.swapaxes(0, axis)[slice(-step, None) if step > 0 else slice(-step)] = 0
 
 
+@njit(cache=True, nogil=True)
+def leaving(table: Table, shift: np.ndarray) -> np.ndarray:
+    """The obstacles that a move by `shift` cells would leave behind."""
+    slots, count = np.empty(table.spare_slots[1] + 1, np.int32), 0
+    for slot in range(1, len(slots)):
+        cell, slots[count] = table.cells[slot], slot
+        stays = is_inside(table.state, cell.index[0] - shift[0], cell.index[1] - shift[1], cell.index[2] - shift[2])
+        count += (cell.margin > 0) & (not stays)
+    return slots[:count]
+
+
 def move_window(table: Table, steps: np.ndarray) -> None:
     """Moves the window by whole blocks, and forgets what it leaves."""
     _move_records(table, steps * BLOCK)
