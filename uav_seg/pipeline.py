@@ -11,6 +11,7 @@ from uav_seg.flight.warm_up import warm_up_kernels
 from uav_seg.mapping.live_map import LiveMap, Sensors
 from uav_seg.mapping.prior import Prior
 from uav_seg.mapping.relocation import carry_free_space
+from uav_seg.mapping.tracks.tracker import Tracker
 from uav_seg.sensing.placing_watch import PlacingWatch
 
 LEVEL = np.eye(3)
@@ -32,21 +33,22 @@ class Pipeline:
         self.map = self.map_type(config, sensor)
         self.navigator = Navigator(config, self.map, mount_rotation)
         self.placing = placing or PlacingWatch(self.map.lidar_names)
-        self._odometry = OdometryWatch()
+        self._odometry, self._tracker = OdometryWatch(), Tracker()
 
     def step(self, scan: Scan, state: State, now: float) -> Update:
         """Maps a scan and plans from the drone's measured state at `now`. It needs geometry only."""
         state, now = state.in_doubles(), float(now)
         if discontinuity := self._odometry.add(state, now, self.navigator.committed):
             self._relocate(discontinuity)
-        self.map.add_scan(scan)
+        self.map.add_scan(scan, self._tracker.add(scan, self.map))
         if not self.placing.has_looked:  # later looks wait until the trajectory is out
             self.placing.look_for_ground(scan)
         if misplaced := self.placing.fault:
             self.cancel()
             return self.navigator.step(state, now, hold=misplaced)  # or it would dodge obstacles that are not there
         unconfirmed = self.prior.admit(self.map, scan) if self.prior else None
-        return self.navigator.step(state, now, hold=self._odometry.fault or self.map.fault or unconfirmed)
+        hold = self._odometry.fault or self.map.fault or unconfirmed
+        return self.navigator.step(state, now, hold, self._tracker.tracks)
 
     def check_placing(self, scan: Scan) -> None:
         """Call once the step's trajectory is out. A map of misplaced scans is never flown by."""
@@ -69,6 +71,7 @@ class Pipeline:
     def reset_map(self) -> None:
         """Forgets all that was seen, and the mission with it."""
         self.map.reset()
+        self._tracker = Tracker()
         self.navigator = Navigator(self.config, self.map, self.navigator.mount_rotation)
 
     def warm_up(self) -> None:
@@ -76,6 +79,7 @@ class Pipeline:
         warm_up_kernels()
 
     def _relocate(self, discontinuity: Discontinuity) -> None:
+        self._tracker = Tracker()
         if discontinuity.jump:
             carry_free_space(self.map, discontinuity.jump)
         elif discontinuity.is_new_frame:

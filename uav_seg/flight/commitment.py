@@ -63,7 +63,7 @@ class Commitment:
         If none passes, it takes the one that keeps furthest out.
         """
         kept, flown = self.kept(now), self.motion.rows_from(now)
-        ends_now = self._is_sent and np.ptp(flown.carrot[len(kept.carrot) - 2 :], axis=0).max() < 1e-6
+        ends_now = self._is_sent and np.abs([kept.head_velocity, flown.head - kept.head]).max() < 1e-6
         if (ends_now or self.is_emergency) and self._violation(flown.trajectory(), now) is None:
             return None
         tried = [(flown, self.is_emergency)] * self._is_sent
@@ -121,5 +121,5 @@ def _blind(trajectory: Trajectory, air: Air | None) -> Violation | None:
     if air is None:
         return None
     position = trajectory.position[KEPT_ROWS:]
-    row = seen_prefix(air.scaled(CHECKED_SHARE)._replace(reach=0.0), position) if len(position) else 0
+    row = seen_prefix(air.scaled(CHECKED_SHARE)._replace(reach=0.0, descending=CHECKED_SHARE * air.below), position) if len(position) else 0
     return Violation("comes near unseen air", KEPT_ROWS + row) if row < len(position) else None

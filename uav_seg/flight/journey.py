@@ -1,39 +1,27 @@
 """The way to one waypoint: its route, the leg to fly along it, and what to try when that gets nowhere."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from uav_seg.config import Config
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.flight.guidance import Guidance, Leg
-from uav_seg.flight.promise import Promise
+from uav_seg.flight.guidance import Guidance, Leg, Surroundings
 from uav_seg.flight.recovery import PATIENCE_S, Progress, Recovery, Shunned
 from uav_seg.flight.route_keeper import RouteKeeper, nearest_safe_point
-from uav_seg.flight.visibility import Air, seen_prefix
+from uav_seg.flight.visibility import seen_prefix
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.memory import Memory
 from uav_seg.planning.floor import OPEN, floor_around
 from uav_seg.planning.polylines import arc_length
 from uav_seg.planning.space import NO_RECALL, Recall, Space, as_vector, effort_along, slack_along
-from uav_seg.planning.timing import Motion, braking_distance
+from uav_seg.planning.timing import braking_distance
 
 ARRIVED_M = 0.5
 RETRY_S = 2.0
 FLOOR_PERIOD_S = 0.9
 SIGHT_M = (30.0, 6.0)  # from the drone and from the goal, within which the memory is too coarse to go by
 SECOND_LOOKS = 3
-
-
-class Surroundings(NamedTuple):
-    """All that one scan's decision goes by."""
-
-    now: float
-    kept: Motion
-    promise: Promise
-    space: Space
-    air: Air
 
 
 class Journey:
@@ -58,7 +46,7 @@ class Journey:
 
     def next_leg(self, around: Surroundings, memory: Memory) -> Leg | None:
         """None while it waits to try again."""
-        now, kept, promise, _, air = around
+        now, kept, promise, *_ = around
         if now < self._wait_until:
             return None
         space = self.space = self._space(around, memory)
@@ -86,7 +74,7 @@ class Journey:
             left = effort_along(space._replace(floor=OPEN), route)[-1]
             if recovery := self._progress.recovery(left, now):
                 self._look_again(around) if is_held else self._recover(recovery, around)
-        leg = self._guidance.next_leg(space, air, promise, self.map.sensor, route, kept)
+        leg = self._guidance.next_leg(around._replace(space=space), route)
         return leg if self._back is None else Leg(leg.path, leg.look_at, is_for_view=True)
 
     def _recover(self, recovery: Recovery, around: Surroundings) -> None:

@@ -11,8 +11,8 @@ from uav_seg.cloud.trajectory import State, Trajectory
 from uav_seg.config import Config
 from uav_seg.errors import Failure, InputError, PlanningError
 from uav_seg.flight.commitment import MOVER, Commitment
-from uav_seg.flight.guidance import Leg
-from uav_seg.flight.journey import ARRIVED_M, Journey, Surroundings
+from uav_seg.flight.guidance import Leg, Surroundings
+from uav_seg.flight.journey import ARRIVED_M, Journey
 from uav_seg.flight.launch import Launch
 from uav_seg.flight.promise import Promise, promise_for
 from uav_seg.flight.recovery import Shunned
@@ -54,7 +54,7 @@ class Navigator:
         self.fence = UNBOUNDED if config.planner.bounds is None else np.reshape(config.planner.bounds, (2, 3))
         inset = np.minimum(config.drone.reach_m, (self.fence[1] - self.fence[0]) / 4)
         self._room = self.fence + np.array([inset, -inset])  # keeps the whole drone inside the fence
-        self._sensor, self._promise = map.sensor, promise_for(map.sensor, mount_rotation, config)
+        self._promise = promise_for(map.sensor, mount_rotation, config)
         self._memory, self._shunned = Memory(), Shunned(map)
         self._commitment: Commitment | None = None
         self._launch: Launch | None = None
@@ -89,8 +89,8 @@ class Navigator:
 
     @property
     def promise(self) -> Promise:
-        if (sensor := self.map.sensor) != self._sensor:  # a view that is inferred widens
-            self._sensor, self._promise = sensor, promise_for(sensor, self.mount_rotation, self.config)
+        if (sensor := self.map.sensor) != self._promise.sensor:  # a view that is inferred widens
+            self._promise = promise_for(sensor, self.mount_rotation, self.config)
         return self._promise
 
     @property
@@ -170,7 +170,7 @@ class Navigator:
             return Update(trajectory, journey.route, Mode.FLYING, f"slowing: the next trajectory {violation.cause}")
         if leg.is_for_view or (len(leg.path) == 1 and leg.look_at is not None):
             return Update(trajectory, journey.route, Mode.LOOKING, journey.trying or "the way ahead has not been seen")
-        if self.config.margins.wire_m >= self._sensor.wire_range_m:
+        if self.config.margins.wire_m >= around.promise.sensor.wire_range_m:
             reason = "creeping: the wire margin is beyond the range at which this sensor sees wires"
             return Update(trajectory, journey.route, Mode.FLYING, reason)
         return Update(trajectory, journey.route, Mode.FLYING)

@@ -20,6 +20,7 @@ CREEP_M_S = 0.5
 
 @dataclass(frozen=True)
 class Promise:
+    sensor: SensorModel
     distance_m: float  # the least from any wire, seen or not
     limits: Limits  # the user's, at a speed from which the drone stops in time
     below_m: float  # the air that must have been seen under the drone
@@ -44,11 +45,11 @@ def promise_for(sensor: SensorModel, mount: np.ndarray, config: Config) -> Promi
     shown = np.sin([-lower, upper]).clip(0)
     below, above = np.clip(VIEW_SHARE * reach * shown, clearance, wanted).tolist()
     distance = min(below, above, dark * float(shown.min()))
-    # The nose dips to gather speed, and the body banks in a turn, which shows more of what lies below.
+    # The body tilts to speed up, brake or turn, which shows more.
     across = ACROSS_SHARE * usable_acceleration(limits)
     tilt = math.atan(across / 9.81)
-    descending = min(max(VIEW_SHARE * reach * math.sin(min(tilt - lower, math.pi / 2)), below), max(0.8 * wire_m, below))
-    slopes = np.array([upper - math.asin(min(above / reach, 1)), tilt - lower - math.asin(min(descending / reach, 1))])
+    descending = max(min(VIEW_SHARE * reach * math.sin(min(tilt / 2 - lower, math.pi / 2)), wire_m), below)
+    slopes = tilt + np.array([upper, -lower]) - np.arcsin(np.minimum([above, descending], reach) / reach)
     rates = np.minimum(speed * np.sin((VIEW_SHARE * slopes).clip(0.05)), (limits.climb_m_s, limits.descent_m_s))
     pace = Pace(float(speed / rates[0]), float(speed / rates[1]), speed**2 / across)
 
@@ -56,7 +57,7 @@ def promise_for(sensor: SensorModel, mount: np.ndarray, config: Config) -> Promi
     refusal = f"the LiDAR's view keeps the drone only {distance:.1f} m from an unseen wire, less than the clearance"
     refusal = f"{refusal}: {advice or 'lower margins.clearance_m'}" if distance < clearance - 1e-9 else ""
     limits = limits.model_copy(update={"speed_m_s": speed})
-    return Promise(distance, limits, below, above, descending, (lower, upper), pace, refusal, advice)
+    return Promise(sensor, distance, limits, below, above, descending, (lower, upper), pace, refusal, advice)
 
 
 def _speed_to_stop_in(room: float, limits: Limits) -> float:

@@ -58,4 +58,4 @@ class Shunned:
     def expire(self, now: float) -> None:
         while self._balls and not 0 <= now - self._balls[0][2] < SHUNNED_S:
             place, radius, _ = self._balls.pop(0)
-            self.map.rebuild_field(place - radius, place + radius)
+            self.map.rebuild_field_round(place - radius, place + radius)

@@ -16,10 +16,10 @@ from uav_seg.planning.polylines import arc_length, interpolate
 from uav_seg.planning.space import Space, Vector, as_vector, duration, effort_along, is_clear, low_cost, slack_at
 from uav_seg.planning.timing import ACROSS_SHARE, usable_acceleration
 
-STEPS, BEAM = 10, 40
-FLYING_COST = 0.6  # of a metre flown, against 1 for a metre that is left, or that the path is short by
-_TURNS = np.array([0.0, 1, -1, 2.5, -2.5, 6, -6, 12, -12])  # in the turns of one step at full speed
-_PITCHES = np.radians([0.0, -4, 4, -8, 8, -13, 13, -20, 20, -35, 35, -60, 60, -90, 90])
+STEPS, BEAM = 10, 32
+FLYING_COST, SHORT_COST = 0.85, 1.5  # of a metre flown, and of one that a path is short by; a metre left costs 1
+_TURNS = np.array([0.0, 1, -1, 3, -3, 8, -8])  # in the turns of one step at full speed
+_SLOPES = np.array([0.35, 0.7, 1.1, 1.7])  # in those of the pace; steeper would be too slow to tilt the drone
 _HEADINGS = np.linspace(-np.pi, np.pi, 24, endpoint=False)  # from rest
 _X, _Y, _Z, _HEADING, _PITCH, _COST, _SCORE, _AIM, _PARENT = range(9)
 
@@ -29,12 +29,13 @@ class Agility(NamedTuple):
     climb: float
     descent: float
     acceleration: float
+    pitches: np.ndarray  # (K, 3): each angle up that a step may take, its sine and its cosine
 
 
 def steer(
     space: Space, air: Air, limits: Limits, route: np.ndarray, seen: int, velocity: np.ndarray, lengths: np.ndarray
-) -> np.ndarray | None:
-    """The corners of a path that is better than the `seen` first points of the route, if there is one.
+) -> tuple[np.ndarray, float]:
+    """A path's corners, and the effort that it saves. There is one corner if the `seen` points of the route are best.
 
     `lengths` are what the path needs for full speed, and the most that it can have.
     """
@@ -42,25 +43,29 @@ def steer(
     needed, most = lengths.tolist()
     places = np.linspace(0, min(arc[-1], 2 * most), 13)
     aims = interpolate(np.column_stack([route, spent[-1] - spent]), arc, places)
-    agility = Agility(limits.speed_m_s, limits.climb_m_s, limits.descent_m_s, usable_acceleration(limits))
-    to_beat = spent[-1] - (1 - FLYING_COST) * spent[seen - 1] + max(needed - arc[seen - 1], 0.0) - most / STEPS
-    path = _search(space, air, agility, aims, as_vector(velocity), needed, most / STEPS, to_beat)
-    return path if len(path) > 1 else None
+    angles = np.arctan(np.concatenate([[0], _SLOPES / space.pace.climb, -_SLOPES / space.pace.descent]))
+    pitches = np.column_stack([angles, np.sin(angles), np.cos(angles)])
+    agility = Agility(limits.speed_m_s, limits.climb_m_s, limits.descent_m_s, usable_acceleration(limits), pitches)
+    to_beat = spent[-1] - (1 - FLYING_COST) * arc[seen - 1] + SHORT_COST * max(needed - arc[seen - 1], 0.0) - most / STEPS
+    path, left = _search(space, air, agility, aims, as_vector(velocity), needed, most / STEPS, to_beat)
+    return path, float(spent[-1] - left)
 
 
 @njit(cache=True, fastmath=True, nogil=True)
 def _search(
-    space: Space, air: Air, agility: Agility, aims: np.ndarray, velocity: Vector, needed: float, step: float, best: float
-) -> np.ndarray:
+    space: Space, air: Air, agility: Agility, aims: np.ndarray, velocity: Vector, needed: float, step: float, to_beat: float
+) -> tuple[np.ndarray, float]:
     """`aims` are points of the route, each with the effort that is left from it."""
     nodes, start = np.zeros((STEPS * BEAM + 2, 9)), (aims[0, 0], aims[0, 1], aims[0, 2])
     level = np.hypot(velocity[0], velocity[1])
     speed = np.hypot(level, velocity[2])
     nodes[0, _X], nodes[0, _Y], nodes[0, _Z] = start
     nodes[0, _HEADING], nodes[0, _PITCH] = np.arctan2(velocity[1], velocity[0]), np.arctan2(velocity[2], level)
+    nodes[0, _PITCH] = min(max(nodes[0, _PITCH], agility.pitches[:, 0].min()), agility.pitches[:, 0].max())
     _take_aim(space, aims, nodes[0])
-    children = np.empty((BEAM * len(_TURNS) * len(_PITCHES), 9))
+    children, best = np.empty((BEAM * len(_TURNS) * len(agility.pitches), 9)), to_beat + 0.0
     goal, first, stop, last, arrives = (aims[-1, 0], aims[-1, 1], aims[-1, 2]), 0, 1, 0, False
+    least_left = aims[0, 3]
     for depth in range(STEPS):
         count = 0
         for parent in range(first, stop):
@@ -78,18 +83,19 @@ def _search(
             nodes[stop] = child
             left = _take_aim(space, aims, nodes[stop])
             is_home = aims[-1, 3] < 1e-6 and _distance(there, goal) < step and _can_fly(space, air, there, goal, start)
-            short = 0.0 if is_home else max(needed - (depth + 1) * step, 0.0)
-            if (score := FLYING_COST * child[_COST] + (FLYING_COST * left if is_home else left) + short) < best:
-                best, last, arrives = score, stop, is_home
+            short = 0.0 if is_home else SHORT_COST * max(needed - (depth + 1) * step, 0.0)
+            score = FLYING_COST * nodes[stop, _COST] + (FLYING_COST * left if is_home else left) + short
+            if score < best:
+                best, last, arrives, least_left = score, stop, is_home, 0.0 if is_home else left
             stop += 1
             if stop - first == BEAM:
                 break
-    path = [goal] if arrives else [goal][:0]
+    path = [goal]
     while last:
         path.append((nodes[last, _X], nodes[last, _Y], nodes[last, _Z]))
         last = int(nodes[last, _PARENT])
     path.append(start)
-    return np.array(path[::-1])
+    return np.array(path[int(not arrives) :][::-1]), least_left
 
 
 @njit(cache=True, fastmath=True)
@@ -115,10 +121,10 @@ def _branch(
         if abs(turn) > sharpest:
             continue
         east, north = np.cos(node[_HEADING] + turn), np.sin(node[_HEADING] + turn)
-        for pitch in _PITCHES:
-            if abs(pitch - node[_PITCH]) > sharpest + 0.3 * abs(node[_PITCH]):
+        for n in range(len(agility.pitches)):
+            pitch, up, level = agility.pitches[n, 0], agility.pitches[n, 1], agility.pitches[n, 2]
+            if abs(pitch - node[_PITCH]) > sharpest + 0.1 + 0.3 * abs(node[_PITCH]):
                 continue
-            up, level = np.sin(pitch), np.cos(pitch)
             if abs(pitch) > abs(node[_PITCH]) and max(up / agility.climb, -up / agility.descent) * slowest > 1.2:
                 continue
             bend = 0.0 if from_rest else np.sqrt((turn * level) ** 2 + ((pitch - node[_PITCH]) / 2) ** 2) / step

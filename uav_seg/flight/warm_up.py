@@ -12,6 +12,7 @@ from uav_seg.flight.navigator import UNBOUNDED, Navigator
 from uav_seg.flight.steering import steer
 from uav_seg.flight.visibility import seen_air
 from uav_seg.mapping.live_map import LiveMap
+from uav_seg.mapping.tracks import tracker
 from uav_seg.planning.routing import AT_REST, candidate_routes
 from uav_seg.planning.search import find_route
 from uav_seg.planning.seeding import FIRST_NODE_BITS, seed_routes, tighten
@@ -23,11 +24,12 @@ def warm_up_kernels() -> None:
     config, rng = Config(map=MapSettings(window_m=(48, 48, 32))), np.random.default_rng(0)
     map, start, goal = LiveMap(config, None), np.zeros(3), np.array([6.0, 0, 0])
     _scan_a_scene(map)
+    tracker.warm_up()
     navigator = Navigator(config, map, np.eye(3))
     navigator.set_waypoints(goal)
     navigator.step(State(start, AT_REST, AT_REST, 0.0), 0.0)
 
-    space = make_space(map.field, UNBOUNDED, 1.0)
+    space = make_space(map.field, UNBOUNDED, 1.0, navigator.promise.pace)
     tighten(space, find_route(space, start, goal, FIRST_NODE_BITS)[1])
     route = next(candidate_routes(space, seed_routes(space, start, goal), rng))
     air = seen_air(map, navigator.promise, 1.0, start)

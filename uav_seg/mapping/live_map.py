@@ -13,7 +13,7 @@ from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.lines.catenary import Wire
 from uav_seg.mapping.boxes import joined
-from uav_seg.mapping.distance_field import DistanceField
+from uav_seg.mapping.distance_field import CAP_CELLS, DistanceField
 from uav_seg.mapping.live import cells, clearing, window
 from uav_seg.mapping.live.cell_margins import boxes_of, outgrown, settle
 from uav_seg.mapping.live.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
@@ -188,6 +188,11 @@ class LiveMap:
         """Adds obstacles that no scan clears. They change no cell's state, so they never make space free."""
         self._field.prior = obstacles_near
         self.rebuild_field()
+
+    def rebuild_field_round(self, low: np.ndarray, high: np.ndarray) -> None:
+        """Takes out what another has drawn into the field within a box."""
+        first, stop = np.floor(self._in_cells(low) - CAP_CELLS), np.ceil(self._in_cells(high) + CAP_CELLS)
+        self._field.rebuild(first.astype(np.int64), stop.astype(np.int64))
 
     def rebuild_field(self) -> None:
         self._field.rebuild_all()
