@@ -10,9 +10,10 @@ from uav_seg.mapping.live.cells import leaf
 
 MEMORY_S = 1.25  # motion is judged over this long, and a place that is hit for longer holds something that stands
 PIECE_M = 0.8
+LONE_M = 10.0  # a real thing gives several returns nearer than this, where false ones are dense
 ROWS, COLUMNS = 116, 256  # of a picture, whose pixels are 1° high and about 1.4° wide
 # Columns of a table of pieces, after x, y and z. LOW and HIGH are sines of elevation in the sensor's axes.
-TIME, RANGE, RETURNS, LOW, HIGH, FIELDS = range(3, 9)
+TIME, RANGE, RETURNS, LOW, HIGH, TRACKED, FIELDS = range(3, 10)
 
 _RANGE_M, _HEIGHT_M = 50.0, 30.0  # so that the grid of hits, which wraps round, does not overlap itself
 _FORGET_S = 3.0
@@ -31,8 +32,8 @@ class Views(NamedTuple):
 
 
 def empty_hits() -> np.ndarray:
-    """When each cubic metre was first and last hit."""
-    return np.full((128, 128, 64, 2), -np.inf, np.float32)
+    """For each cubic metre: its first and last hit, the weight of its returns, and the last that was no arrival."""
+    return np.full((128, 128, 64, 4), -np.inf, np.float32)
 
 
 def empty_views(count: int) -> Views:
@@ -51,8 +52,26 @@ def widen(field: np.ndarray, sensor: SensorModel) -> None:
 @leaf
 def hit_span(hits: np.ndarray, x: float, y: float, z: float, now: float) -> tuple[float, float]:
     """The first and last hit at a place; the first is after the last if there was none of late."""
-    i, j, k = int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
-    return (hits[i, j, k, 0], hits[i, j, k, 1]) if now - hits[i, j, k, 1] < _FORGET_S else (np.inf, -np.inf)
+    i, j, k = _cell(x, y, z)
+    is_real = now - hits[i, j, k, 1] < _FORGET_S and hits[i, j, k, 2] >= 1
+    return (hits[i, j, k, 0], hits[i, j, k, 1]) if is_real else (np.inf, -np.inf)
+
+
+@leaf
+def crowd(hits: np.ndarray, piece: np.ndarray, now: float) -> int:
+    """How many cubic metres round a piece have of late given returns that were no arrivals."""
+    x, y, z = _cell(piece[0], piece[1], piece[2])
+    count = 0
+    for i in range(x - 2, x + 3):
+        for j in range(y - 2, y + 3):
+            for k in range(z - 2, z + 3):
+                count += now - hits[i & 127, j & 127, k & 63, 3] < _DWELL_S and hits[i & 127, j & 127, k & 63, 2] >= 1
+    return count
+
+
+@njit(cache=True, inline="always")
+def _cell(x: float, y: float, z: float) -> tuple[int, int, int]:
+    return int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -62,10 +81,10 @@ def arrivals(
     """Enters a scan in `hits`. Gives its pieces, and each return's piece or -1."""
     nearest, poses, times, field = views
     pieces, owner, count = np.zeros((_MAX_PIECES, FIELDS)), np.full(len(xyz), -1, np.int16), 0
-    fresh = _enter(xyz, pose[3], now, hits)
-    for i in fresh[:: len(fresh) // _MAX_FRESH | 1]:
+    for i in _enter(xyz, pose[3], now, hits):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         if not _was_empty(nearest, poses, times, field, x, y, z, now):
+            hits[_cell(x, y, z)][3] = now
             continue
         n = count - 1
         while n >= 0 and (x - pieces[n, 0]) ** 2 + (y - pieces[n, 1]) ** 2 + (z - pieces[n, 2]) ** 2 > PIECE_M**2:
@@ -102,19 +121,29 @@ def add_view(views: Views, xyz: np.ndarray, moving: np.ndarray, pose: np.ndarray
 
 @njit(cache=True, nogil=True)
 def _enter(xyz: np.ndarray, origin: np.ndarray, now: float, hits: np.ndarray) -> np.ndarray:
-    """Lists the returns from places first hit of late."""
-    fresh, count = np.empty(len(xyz), np.uint32), 0
+    """Lists the returns from places first hit of late: if they are too many, a share, but one from each place."""
+    fresh, leads, count = np.empty(len(xyz), np.uint32), np.empty(len(xyz), np.bool_), 0
     east, north, up = origin
     for n in range(len(xyz)):
         x, y, z = xyz[n, 0], xyz[n, 1], xyz[n, 2]
-        if 0 < (x - east) ** 2 + (y - north) ** 2 + (z - up) ** 2 < _RANGE_M**2 and abs(z - up) < _HEIGHT_M:
-            i, j, k = int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
-            if now - hits[i, j, k, 1] >= _FORGET_S:
-                hits[i, j, k, 0] = now
-            hits[i, j, k, 1] = now
-            if now - hits[i, j, k, 0] < MEMORY_S:
-                fresh[count], count = n, count + 1
-    return fresh[:count]
+        squared = (x - east) ** 2 + (y - north) ** 2 + (z - up) ** 2
+        if 0 < squared < _RANGE_M**2 and abs(z - up) < _HEIGHT_M:
+            i, j, k = _cell(x, y, z)
+            first, last, weight = hits[i, j, k, 0], hits[i, j, k, 1], hits[i, j, k, 2]
+            if last == np.float32(now) and now - first >= MEMORY_S:
+                continue
+            if now - last >= _FORGET_S or (weight < 1 and now - first >= MEMORY_S):
+                first, weight = np.float32(now), np.float32(0)
+            hits[i, j, k, 0], hits[i, j, k, 1], hits[i, j, k, 2] = first, now, weight + squared * (1 / LONE_M**2)
+            if now - first < MEMORY_S:
+                fresh[count], leads[count], count = n, last != np.float32(now), count + 1
+            else:
+                hits[i, j, k, 3] = now
+    kept, stride = 0, count // _MAX_FRESH | 1
+    for n in range(count):
+        fresh[kept] = fresh[n]
+        kept += leads[n] or n % stride == 0
+    return fresh[:kept]
 
 
 @leaf

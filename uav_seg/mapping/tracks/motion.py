@@ -4,12 +4,13 @@ import numpy as np
 from numba import njit
 
 from uav_seg.mapping.live.cells import leaf
-from uav_seg.mapping.tracks.arrivals import HIGH, LOW, MEMORY_S, PIECE_M, RETURNS, TIME, hit_span
+from uav_seg.mapping.tracks.arrivals import HIGH, LOW, MEMORY_S, PIECE_M, RETURNS, TIME, TRACKED, crowd, hit_span
 
 SWEEP_S = 0.1  # a return may be this much older than its scan
 MIN_SCANS = 5
 _SLOTS = int(MEMORY_S / SWEEP_S) + 2
-_SLOWEST_M_S, _FASTEST_M_S = 1.0, 15.0
+_SLOWEST_M_S, _FASTEST_M_S = 1.3, 15.0
+_MOVED_M, _MOVED_IN_A_CROWD_M, _CROWD = 1.2, 2.7, 3  # what is seen of a standing thing shifts too, but not far
 _LINK_M, _GROUP_M, _LINE_M = 2.0, 6.0, 8.0
 _TRIED, _SAMPLED = 24, 6  # velocities for a group, and the pieces that judge them
 _WORK = 400_000  # comparisons of two pieces in a scan; the nearest groups come first
@@ -30,18 +31,24 @@ def motions(pieces: np.ndarray, past: np.ndarray, hints: np.ndarray, hits: np.nd
         members = _group(pieces, free, seed)
         sample = pieces[members[:: (len(members) - 1) // _SAMPLED + 1]]
         near = _within_reach(past, pieces[seed], max([_apart(piece, pieces[seed]) for piece in sample]), now)
+        hint = hints[members[np.argmax(np.abs(hints[members]).sum(axis=1))]]
+        if not hint.any():  # or a false return beside a track would borrow its past
+            near = near[near[:, TRACKED] == 0]
         work += len(past)
         if len(near) < MIN_SCANS - 1:
             continue
         matches = np.empty((len(sample), _SLOTS), np.int64)
-        velocity, tried = _best_velocity(sample, near, hints[seed], now, matches)
+        velocity, tried = _best_velocity(sample, near, hint, now, matches)
         work += tried * len(sample) * len(near)
         if _length(velocity) < _SLOWEST_M_S:
             continue
         _agreement(sample, near, velocity, now, matches)
         scans, span, rings = _support(sample, near, matches, now)
         speed = _length(velocity)
-        if scans < MIN_SCANS or speed * span < 1.5 * PIECE_M or speed > _FASTEST_M_S or rings < _ONE_RING:
+        crowded = max([crowd(hits, piece, now) for piece in sample]) >= _CROWD
+        if scans < MIN_SCANS or speed * span < (_MOVED_IN_A_CROWD_M if crowded else _MOVED_M) or speed > _FASTEST_M_S:
+            continue
+        if rings < _ONE_RING:
             continue  # one ring's hit slides along a wire just as a mover would
         wrong = _untimely(pieces[members], velocity, hits, now)
         if 2 * wrong <= scans - MIN_SCANS:
@@ -179,16 +186,19 @@ def _support(sample: np.ndarray, near: np.ndarray, matches: np.ndarray, now: flo
 @njit(cache=True, error_model="numpy")
 def _untimely(group: np.ndarray, velocity: np.ndarray, hits: np.ndarray, now: float) -> int:
     """In how many metres of its line of travel there were hits while the group was elsewhere, as on a wire."""
-    speed, top = _length(velocity), group[np.argmax(group[:, 2])]
-    length = width = 0.0
+    speed, anchor = _length(velocity), group[np.argmax(group[:, RETURNS])]
+    length, aside = 0.0, 0
     for piece in group:
-        along = abs(((piece[:3] - top[:3]) * velocity).sum()) / speed
-        length, width = max(length, along), max(width, _apart(piece, top) ** 2 - along**2)
-    slack = (_LINK_M + (length if width > PIECE_M**2 else 0.0)) / speed + SWEEP_S  # what is long and thin gets none
+        along = abs(((piece[:3] - anchor[:3]) * velocity).sum()) / speed
+        length = max(length, along)
+        aside += _apart(piece, anchor) ** 2 - along**2 > PIECE_M**2 and piece[RETURNS] > 1
+    if aside >= 2:  # a body: its length takes time to pass, and its top is clear of the road
+        anchor = group[np.argmax(group[:, 2])]
+    slack = (_LINK_M + length * (aside >= 2)) / speed + SWEEP_S
     wrong = 0
     for metres in range(-_TUBE_M, _TUBE_M + 1):
         delay = metres / speed
-        x, y, z = top[0] + velocity[0] * delay, top[1] + velocity[1] * delay, top[2] + velocity[2] * delay
+        x, y, z = anchor[0] + velocity[0] * delay, anchor[1] + velocity[1] * delay, anchor[2] + velocity[2] * delay
         for corner in range(8):
             dx, dy, dz = (corner & 1) - 0.5, (corner >> 1 & 1) - 0.5, (corner >> 2) - 0.5
             first, last = hit_span(hits, x + dx * 0.6, y + dy * 0.6, z + dz * 0.6, now)

@@ -8,14 +8,17 @@ from uav_seg.cloud.sensors import SENSORS, SensorModel
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.tracks.arrivals import (
     FIELDS,
+    LONE_M,
     MEMORY_S,
     PIECE_M,
     RANGE,
     RETURNS,
     TIME,
+    TRACKED,
     Views,
     add_view,
     arrivals,
+    crowd,
     empty_hits,
     empty_views,
     hit_span,
@@ -27,9 +30,8 @@ from uav_seg.mapping.tracks.motion import SWEEP_S, motions
 COAST_S = 1.5
 _SURE_SCANS = 8
 _VIEWS, _VIEW_PERIOD_S = 4, 0.25
-_LONE_M = 10.0  # a real thing gives several returns nearer than this, where false ones are dense
 _ERROR_M = 0.4  # of a piece's place
-_WIRE_M = 2.0
+_WIRE_M, _RUNS_ON_M = 2.0, 50.0  # nothing is hidden this near a known wire, or where it may go on
 # Columns of the table of balls, after position and velocity.
 _RADIUS, _DOUBT, _LIFE, _SURE, _FIELDS = range(6, 11)
 
@@ -48,7 +50,7 @@ class Tracker:
         mask = self._follow(scan, map.sensor)
         for wire in map.wires if mask.any() else ():
             xyz = scan.xyz[mask]
-            nearest = wire.at(np.clip(wire.stations(xyz), wire.first - 50, wire.last + 50))
+            nearest = wire.at(np.clip(wire.stations(xyz), wire.first - _RUNS_ON_M, wire.last + _RUNS_ON_M))
             mask[mask] = np.linalg.norm(xyz - nearest, axis=1) > _WIRE_M
         return mask
 
@@ -93,14 +95,14 @@ def _update(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The new past and balls, which pieces move, and which of those to hide from the map."""
     order = np.argsort(found[:, RANGE])
-    order = order[(found[:, RETURNS] * found[:, RANGE] >= _LONE_M)[order]]
+    order = order[(found[:, RETURNS] * found[:, RANGE] >= LONE_M)[order]]
     pieces, past, balls = found[order], past[now - past[:, TIME] < MEMORY_S], balls[balls[:, _LIFE] > 0]
     gaps, hints = np.empty((len(pieces), len(balls))), np.zeros((len(pieces), 3))
     for i in range(len(pieces)):
         for j in range(len(balls)):
             x, y, z = pieces[i, 0] - balls[j, 0], pieces[i, 1] - balls[j, 1], pieces[i, 2] - balls[j, 2]
             gaps[i, j] = np.sqrt(x * x + y * y + z * z) - balls[j, _RADIUS]
-        if len(balls) and gaps[i].min() < PIECE_M:
+        if len(balls) and gaps[i].min() < 0:
             hints[i] = balls[np.argmin(gaps[i]), 3:6]
     motion = motions(pieces, past, hints, hits, now)
     moving = np.flatnonzero(motion[:, 3])
@@ -112,7 +114,7 @@ def _update(
         new[n, :3], new[n, 3:6] = pieces[i, :3] + velocity * (SWEEP_S / 2), velocity
         new[n, _RADIUS] = PIECE_M + np.sqrt((velocity**2).sum()) * (SWEEP_S / 2)
         new[n, _DOUBT], new[n, _LIFE], new[n, _SURE] = _ERROR_M / span, COAST_S if sure else span, sure
-        foretold = False
+        pieces[i, TRACKED], foretold = 1, False
         for j in range(len(balls)):
             coasts[j] &= gaps[i, j] > 0
             foretold |= gaps[i, j] < 0 and balls[j, _SURE] > 0
@@ -135,7 +137,7 @@ def _is_clear(hits: np.ndarray, piece: np.ndarray, now: float) -> bool:
         first, last = hit_span(hits, piece[0] + i - 1, piece[1] + j - 1, piece[2] + k - 1, now)
         if last - first > MEMORY_S:
             return False
-    return True
+    return crowd(hits, piece, now) == 0
 
 
 def warm_up() -> None:
