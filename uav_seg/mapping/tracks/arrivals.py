@@ -13,11 +13,13 @@ PIECE_M = 0.8
 LONE_M = 10.0  # a real thing gives several returns nearer than this, where false ones are dense
 ROWS, COLUMNS = 116, 256  # of a picture, whose pixels are 1° high and about 1.4° wide
 # Columns of a table of pieces, after x, y and z. LOW and HIGH are sines of elevation in the sensor's axes.
-TIME, RANGE, RETURNS, LOW, HIGH, TRACKED, FIELDS = range(3, 10)
+# THICK is 1 if its returns do not lie on a line, and TRACKED if it was found to move.
+TIME, RANGE, RETURNS, LOW, HIGH, THICK, TRACKED, FIELDS = range(3, 11)
 
 _RANGE_M, _HEIGHT_M = 50.0, 30.0  # so that the grid of hits, which wraps round, does not overlap itself
 _FORGET_S = 3.0
 _BEYOND_M = 0.5
+_THICK_M = 0.06  # the scatter of returns about a line; twice the worst range noise
 _DWELL_S = 0.7  # a mover has left a place after this long
 _DRAWN, _MAX_FRESH, _MAX_PIECES = 20_000, 3000, 256  # bounds on the work: returns drawn and tested, and pieces
 
@@ -81,6 +83,7 @@ def arrivals(
     """Enters a scan in `hits`. Gives its pieces, and each return's piece or -1."""
     nearest, poses, times, field = views
     pieces, owner, count = np.zeros((_MAX_PIECES, FIELDS)), np.full(len(xyz), -1, np.int16), 0
+    scatter = np.zeros((_MAX_PIECES, 3, 3))
     for i in _enter(xyz, pose[3], now, hits):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         if not _was_empty(nearest, poses, times, field, x, y, z, now):
@@ -96,12 +99,19 @@ def arrivals(
             pieces[n, TIME], pieces[n, LOW], pieces[n, HIGH] = now, 1.0, -1.0
         owner[i] = n
         pieces[n, RETURNS] += 1
+        offset, share = (x - pieces[n, 0], y - pieces[n, 1], z - pieces[n, 2]), 1 / pieces[n, RETURNS]
         for axis in range(3):
-            pieces[n, axis] += (xyz[i, axis] - pieces[n, axis]) / pieces[n, RETURNS]
+            pieces[n, axis] += offset[axis] * share
+            for other in range(3):
+                scatter[n, axis, other] += offset[axis] * offset[other] * (1 - share)
         x, y, z = x - pose[3, 0], y - pose[3, 1], z - pose[3, 2]
         pieces[n, RANGE] = np.sqrt(x * x + y * y + z * z)
         sine = (x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2]) / pieces[n, RANGE]
         pieces[n, LOW], pieces[n, HIGH] = min(pieces[n, LOW], sine), max(pieces[n, HIGH], sine)
+    for n in range(count):
+        total = scatter[n, 0, 0] + scatter[n, 1, 1] + scatter[n, 2, 2]
+        across = (total**2 - (scatter[n] ** 2).sum()) / (2 * total + 1e-9)  # about the two lesser eigenvalues
+        pieces[n, THICK] = across > pieces[n, RETURNS] * _THICK_M**2
     return pieces[:count], owner
 
 
@@ -148,7 +158,14 @@ def _enter(xyz: np.ndarray, origin: np.ndarray, now: float, hits: np.ndarray) ->
 
 @leaf
 def _was_empty(
-    nearest: np.ndarray, poses: np.ndarray, times: np.ndarray, field: np.ndarray, x: float, y: float, z: float, now: float
+    nearest: np.ndarray,
+    poses: np.ndarray,
+    times: np.ndarray,
+    field: np.ndarray,
+    x: float,
+    y: float,
+    z: float,
+    now: float,
 ) -> bool:
     """Whether the rays round a place went beyond it in some view, and none ended there in an old one."""
     all_round, empty = field[2] == 0 and field[3] == COLUMNS - 1, False
@@ -160,14 +177,18 @@ def _was_empty(
         if not (field[0] + 1 < row < field[1] - 1 and (all_round or field[2] + 1 < column < field[3] - 1)):
             continue
         least = np.inf
-        for i in range(row - 1, row + 2):
+        for i in (row, row - 1, row - 2, row + 1):
+            if i == row - 2 and least < np.inf:  # it is needed only in the gap between two rings
+                continue
             for j in range(column - 1, column + 2):
                 seen = nearest[view, i, j & COLUMNS - 1]
                 if abs(seen - distance) < _BEYOND_M and age >= _DWELL_S:
                     return False
                 least = min(least, seen)
-        empty = empty or least > distance + _BEYOND_M or (
-            least < distance - _BEYOND_M and _is_clear_round(nearest[view], row, column, distance)
+        empty = (
+            empty
+            or least > distance + _BEYOND_M
+            or (least < distance - _BEYOND_M and _is_clear_round(nearest[view], row, column, distance))
         )
     return empty
 

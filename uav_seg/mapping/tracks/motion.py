@@ -20,7 +20,7 @@ _ONE_RING = 0.006  # radians
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def motions(pieces: np.ndarray, past: np.ndarray, hints: np.ndarray, hits: np.ndarray, now: float) -> np.ndarray:
-    """For each piece its velocity, the scans that bear that out (0 if it does not move), and the seconds they span.
+    """For each piece its velocity, the net count of scans for that (0 if it does not move), and the seconds they span.
 
     `pieces` come nearest first, `past` oldest first, and `hints` are the velocities of the tracks at them.
     """
@@ -46,12 +46,13 @@ def motions(pieces: np.ndarray, past: np.ndarray, hints: np.ndarray, hits: np.nd
         scans, span, rings = _support(sample, near, matches, now)
         speed = _length(velocity)
         crowded = max([crowd(hits, piece, now) for piece in sample]) >= _CROWD
-        if scans < MIN_SCANS or speed * span < (_MOVED_IN_A_CROWD_M if crowded else _MOVED_M) or speed > _FASTEST_M_S:
+        needed = max(MIN_SCANS, round(0.55 * span / SWEEP_S))  # a few hits in a long time line up by chance
+        if scans < needed or speed > _FASTEST_M_S or speed * span < (_MOVED_IN_A_CROWD_M if crowded else _MOVED_M):
             continue
         if rings < _ONE_RING:
             continue  # one ring's hit slides along a wire just as a mover would
         wrong = _untimely(pieces[members], velocity, hits, now)
-        if 2 * wrong <= scans - MIN_SCANS:
+        if 2 * wrong <= scans - needed:
             for member in members:
                 result[member, :3], result[member, 3], result[member, 4] = velocity, scans - 2 * wrong, span
     return result
@@ -62,10 +63,10 @@ def _group(pieces: np.ndarray, free: np.ndarray, seed: int) -> np.ndarray:
     members, free[seed] = [seed], False
     for member in members:
         for other in range(seed, len(pieces)):
-            if free[other] and _apart(pieces[other], pieces[member]) < _LINK_M:
-                if _apart(pieces[other], pieces[seed]) < _GROUP_M:
-                    members.append(other)
-                    free[other] = False
+            piece = pieces[other]
+            if free[other] and _apart(piece, pieces[member]) < _LINK_M and _apart(piece, pieces[seed]) < _GROUP_M:
+                members.append(other)
+                free[other] = False
     return np.array(members)
 
 
