@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.mapping.live.cells import leaf
-from uav_seg.mapping.tracks.arrivals import HIGH, LOW, MEMORY_S, PIECE_M, RETURNS, TIME, TRACKED, crowd, hit_span
+from uav_seg.mapping.tracks.arrivals import HIGH, LOW, MEMORY_S, PIECE_M, RANGE, RETURNS, TIME, TRACKED, crowd, hit_span
 
 SWEEP_S = 0.1  # a return may be this much older than its scan
 MIN_SCANS = 5
@@ -12,6 +12,7 @@ _SLOTS = int(MEMORY_S / SWEEP_S) + 2
 _SLOWEST_M_S, _FASTEST_M_S = 1.3, 15.0
 _MOVED_M, _MOVED_IN_A_CROWD_M, _CROWD = 1.2, 2.7, 3  # what is seen of a standing thing shifts too, but not far
 _LINK_M, _GROUP_M, _LINE_M = 2.0, 6.0, 8.0
+_SHIFT = 0.11  # radians; far off, rings and edges sweep this far over trees and roofs
 _TRIED, _SAMPLED = 24, 6  # velocities for a group, and the pieces that judge them
 _WORK = 400_000  # comparisons of two pieces in a scan; the nearest groups come first
 _TUBE_M = 12
@@ -46,8 +47,9 @@ def motions(pieces: np.ndarray, past: np.ndarray, hints: np.ndarray, hits: np.nd
         scans, span, rings = _support(sample, near, matches, now)
         speed = _length(velocity)
         crowded = max([crowd(hits, piece, now) for piece in sample]) >= _CROWD
+        far_enough = max(_MOVED_IN_A_CROWD_M, _SHIFT * pieces[seed, RANGE]) if crowded else _MOVED_M
         needed = max(MIN_SCANS, round(0.55 * span / SWEEP_S))  # a few hits in a long time line up by chance
-        if scans < needed or speed > _FASTEST_M_S or speed * span < (_MOVED_IN_A_CROWD_M if crowded else _MOVED_M):
+        if scans < needed or speed > _FASTEST_M_S or speed * span < far_enough:
             continue
         if rings < _ONE_RING:
             continue  # one ring's hit slides along a wire just as a mover would

@@ -113,7 +113,8 @@ def _update(
     moving = np.flatnonzero(motion[:, 3])
     new, coasts = np.empty((len(moving), _FIELDS)), np.ones(len(balls), np.bool_)
     ball_of, hidden = np.full(len(found), -1), np.zeros(len(found), np.bool_)
-    for n, i in enumerate(moving):
+    for n in range(len(moving)):
+        i = int(moving[n])
         ball, sure, span, before = new[n], motion[i, 3] >= _SURE_SCANS, motion[i, 4], heirs[i]
         speed = change = 0.0
         for axis in range(3):
