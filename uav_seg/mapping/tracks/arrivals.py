@@ -10,13 +10,16 @@ from uav_seg.mapping.live.cells import leaf
 
 MEMORY_S = 1.25  # motion is judged over this long, and a place that is hit for longer holds something that stands
 PIECE_M = 0.8
+LONE_M = 10.0  # a real thing gives several returns nearer than this, where false ones are dense
 ROWS, COLUMNS = 116, 256  # of a picture, whose pixels are 1° high and about 1.4° wide
 # Columns of a table of pieces, after x, y and z. LOW and HIGH are sines of elevation in the sensor's axes.
-TIME, RANGE, RETURNS, LOW, HIGH, FIELDS = range(3, 9)
+# THICK is 1 if its returns do not lie on a line, and TRACKED if it was found to move.
+TIME, RANGE, RETURNS, LOW, HIGH, THICK, TRACKED, FIELDS = range(3, 11)
 
 _RANGE_M, _HEIGHT_M = 50.0, 30.0  # so that the grid of hits, which wraps round, does not overlap itself
 _FORGET_S = 3.0
 _BEYOND_M = 0.5
+_THICK_M = 0.06  # the scatter of returns about a line; twice the worst range noise
 _DWELL_S = 0.7  # a mover has left a place after this long
 _DRAWN, _MAX_FRESH, _MAX_PIECES = 20_000, 3000, 256  # bounds on the work: returns drawn and tested, and pieces
 
@@ -31,8 +34,8 @@ class Views(NamedTuple):
 
 
 def empty_hits() -> np.ndarray:
-    """When each cubic metre was first and last hit."""
-    return np.full((128, 128, 64, 2), -np.inf, np.float32)
+    """For each cubic metre: its first and last hit, the weight of its returns, and the last that was no arrival."""
+    return np.full((128, 128, 64, 4), -np.inf, np.float32)
 
 
 def empty_views(count: int) -> Views:
@@ -51,8 +54,26 @@ def widen(field: np.ndarray, sensor: SensorModel) -> None:
 @leaf
 def hit_span(hits: np.ndarray, x: float, y: float, z: float, now: float) -> tuple[float, float]:
     """The first and last hit at a place; the first is after the last if there was none of late."""
-    i, j, k = int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
-    return (hits[i, j, k, 0], hits[i, j, k, 1]) if now - hits[i, j, k, 1] < _FORGET_S else (np.inf, -np.inf)
+    i, j, k = _cell(x, y, z)
+    is_real = now - hits[i, j, k, 1] < _FORGET_S and hits[i, j, k, 2] >= 1
+    return (hits[i, j, k, 0], hits[i, j, k, 1]) if is_real else (np.inf, -np.inf)
+
+
+@leaf
+def crowd(hits: np.ndarray, piece: np.ndarray, now: float) -> int:
+    """How many cubic metres round a piece have of late given returns that were no arrivals."""
+    x, y, z = _cell(piece[0], piece[1], piece[2])
+    count = 0
+    for i in range(x - 2, x + 3):
+        for j in range(y - 2, y + 3):
+            for k in range(z - 2, z + 3):
+                count += now - hits[i & 127, j & 127, k & 63, 3] < _DWELL_S and hits[i & 127, j & 127, k & 63, 2] >= 1
+    return count
+
+
+@njit(cache=True, inline="always")
+def _cell(x: float, y: float, z: float) -> tuple[int, int, int]:
+    return int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -62,10 +83,11 @@ def arrivals(
     """Enters a scan in `hits`. Gives its pieces, and each return's piece or -1."""
     nearest, poses, times, field = views
     pieces, owner, count = np.zeros((_MAX_PIECES, FIELDS)), np.full(len(xyz), -1, np.int16), 0
-    fresh = _enter(xyz, pose[3], now, hits)
-    for i in fresh[:: len(fresh) // _MAX_FRESH | 1]:
+    scatter = np.zeros((_MAX_PIECES, 3, 3))
+    for i in _enter(xyz, pose[3], now, hits):
         x, y, z = xyz[i, 0], xyz[i, 1], xyz[i, 2]
         if not _was_empty(nearest, poses, times, field, x, y, z, now):
+            hits[_cell(x, y, z)][3] = now
             continue
         n = count - 1
         while n >= 0 and (x - pieces[n, 0]) ** 2 + (y - pieces[n, 1]) ** 2 + (z - pieces[n, 2]) ** 2 > PIECE_M**2:
@@ -77,12 +99,19 @@ def arrivals(
             pieces[n, TIME], pieces[n, LOW], pieces[n, HIGH] = now, 1.0, -1.0
         owner[i] = n
         pieces[n, RETURNS] += 1
+        offset, share = (x - pieces[n, 0], y - pieces[n, 1], z - pieces[n, 2]), 1 / pieces[n, RETURNS]
         for axis in range(3):
-            pieces[n, axis] += (xyz[i, axis] - pieces[n, axis]) / pieces[n, RETURNS]
+            pieces[n, axis] += offset[axis] * share
+            for other in range(3):
+                scatter[n, axis, other] += offset[axis] * offset[other] * (1 - share)
         x, y, z = x - pose[3, 0], y - pose[3, 1], z - pose[3, 2]
         pieces[n, RANGE] = np.sqrt(x * x + y * y + z * z)
         sine = (x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2]) / pieces[n, RANGE]
         pieces[n, LOW], pieces[n, HIGH] = min(pieces[n, LOW], sine), max(pieces[n, HIGH], sine)
+    for n in range(count):
+        total = scatter[n, 0, 0] + scatter[n, 1, 1] + scatter[n, 2, 2]
+        across = (total**2 - (scatter[n] ** 2).sum()) / (2 * total + 1e-9)  # about the two lesser eigenvalues
+        pieces[n, THICK] = across > pieces[n, RETURNS] * _THICK_M**2
     return pieces[:count], owner
 
 
@@ -102,24 +131,41 @@ def add_view(views: Views, xyz: np.ndarray, moving: np.ndarray, pose: np.ndarray
 
 @njit(cache=True, nogil=True)
 def _enter(xyz: np.ndarray, origin: np.ndarray, now: float, hits: np.ndarray) -> np.ndarray:
-    """Lists the returns from places first hit of late."""
-    fresh, count = np.empty(len(xyz), np.uint32), 0
+    """Lists the returns from places first hit of late: if they are too many, a share, but one from each place."""
+    fresh, leads, count = np.empty(len(xyz), np.uint32), np.empty(len(xyz), np.bool_), 0
     east, north, up = origin
     for n in range(len(xyz)):
         x, y, z = xyz[n, 0], xyz[n, 1], xyz[n, 2]
-        if 0 < (x - east) ** 2 + (y - north) ** 2 + (z - up) ** 2 < _RANGE_M**2 and abs(z - up) < _HEIGHT_M:
-            i, j, k = int(np.floor(x)) & 127, int(np.floor(y)) & 127, int(np.floor(z)) & 63
-            if now - hits[i, j, k, 1] >= _FORGET_S:
-                hits[i, j, k, 0] = now
-            hits[i, j, k, 1] = now
-            if now - hits[i, j, k, 0] < MEMORY_S:
-                fresh[count], count = n, count + 1
-    return fresh[:count]
+        squared = (x - east) ** 2 + (y - north) ** 2 + (z - up) ** 2
+        if 0 < squared < _RANGE_M**2 and abs(z - up) < _HEIGHT_M:
+            i, j, k = _cell(x, y, z)
+            first, last, weight = hits[i, j, k, 0], hits[i, j, k, 1], hits[i, j, k, 2]
+            if last == np.float32(now) and now - first >= MEMORY_S:
+                continue
+            if now - last >= _FORGET_S or (weight < 1 and now - first >= MEMORY_S):
+                first, weight = np.float32(now), np.float32(0)
+            hits[i, j, k, 0], hits[i, j, k, 1], hits[i, j, k, 2] = first, now, weight + squared * (1 / LONE_M**2)
+            if now - first < MEMORY_S:
+                fresh[count], leads[count], count = n, last != np.float32(now), count + 1
+            else:
+                hits[i, j, k, 3] = now
+    kept, stride = 0, count // _MAX_FRESH | 1
+    for n in range(count):
+        fresh[kept] = fresh[n]
+        kept += leads[n] or n % stride == 0
+    return fresh[:kept]
 
 
 @leaf
 def _was_empty(
-    nearest: np.ndarray, poses: np.ndarray, times: np.ndarray, field: np.ndarray, x: float, y: float, z: float, now: float
+    nearest: np.ndarray,
+    poses: np.ndarray,
+    times: np.ndarray,
+    field: np.ndarray,
+    x: float,
+    y: float,
+    z: float,
+    now: float,
 ) -> bool:
     """Whether the rays round a place went beyond it in some view, and none ended there in an old one."""
     all_round, empty = field[2] == 0 and field[3] == COLUMNS - 1, False
@@ -131,14 +177,18 @@ def _was_empty(
         if not (field[0] + 1 < row < field[1] - 1 and (all_round or field[2] + 1 < column < field[3] - 1)):
             continue
         least = np.inf
-        for i in range(row - 1, row + 2):
+        for i in (row, row - 1, row - 2, row + 1):
+            if i == row - 2 and least < np.inf:  # it is needed only in the gap between two rings
+                continue
             for j in range(column - 1, column + 2):
                 seen = nearest[view, i, j & COLUMNS - 1]
                 if abs(seen - distance) < _BEYOND_M and age >= _DWELL_S:
                     return False
                 least = min(least, seen)
-        empty = empty or least > distance + _BEYOND_M or (
-            least < distance - _BEYOND_M and _is_clear_round(nearest[view], row, column, distance)
+        empty = (
+            empty
+            or least > distance + _BEYOND_M
+            or (least < distance - _BEYOND_M and _is_clear_round(nearest[view], row, column, distance))
         )
     return empty
 
