@@ -10,7 +10,7 @@ from uav_seg.config import Config
 from uav_seg.io.presets import read_sensor
 from uav_seg.io.settings import read_settings
 from uav_seg.ros.settings import NodeSettings
-from uav_seg.sim.world.scenarios import Scenario
+from uav_seg.sim.world.scenario_schema import Scenario
 from uav_seg.training.data.class_maps import ClassMap
 
 STORED = Path(__file__).parent / "stored"

@@ -13,12 +13,14 @@ from uav_seg.errors import InputError
 
 if TYPE_CHECKING:
     from uav_seg.sim.flight import Setup
+    from uav_seg.sim.harsh import Severity
     from uav_seg.sim.labelling import Labels
 
 MOST_FLIGHTS = 100_000
 
 ScenarioArgument = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="corridor, city, forest, suburb, or a scenario file.")
+    str,
+    typer.Argument(metavar="SCENARIO", help="corridor, city, forest, suburb, a trial such as guy, or a scenario file."),
 ]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Of the world, the wind and the noise.")]
 ModelOption = Annotated[str, typer.Option(metavar="NAME|FILE", help="auto, a network's name, a weights file, or none.")]
@@ -38,6 +40,15 @@ def sim(
     labels: Annotated[
         str, typer.Option(metavar="MODE", help="network, or a fault in segmentation: dead, late or random.")
     ] = "network",
+    conditions: Annotated[
+        str, typer.Option(metavar="NAME", help="harsh: a weak sensor, dark wires, dust and no fence; or mild.")
+    ] = "harsh",
+    mount_pitch: Annotated[
+        float | None, typer.Option(metavar="DEG", help="Of the LiDAR on the body; positive looks down.")
+    ] = None,
+    charge_planning: Annotated[
+        bool, typer.Option("--charge-planning", help="Slow planning delays the trajectory, so seeds do not repeat.")
+    ] = False,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="YAML settings: margins, limits, map.")] = None,
     out: OutOption = Path("flights"),
     jobs: Annotated[
@@ -74,7 +85,17 @@ def sim(
     settings = read_settings(config, Config) if config else Config()
     if scheduler:  # its workers run in other folders
         scenario, model = (str(Path(name).resolve()) if Path(name).is_file() else name for name in (scenario, model))
-    setup = Setup(scenario, sensor, model, cast("Labels", labels), settings, known_world)
+    setup = Setup(
+        scenario,
+        sensor,
+        model,
+        cast("Labels", labels),
+        settings,
+        known_world,
+        conditions=cast("Severity", conditions),
+        mount_pitch_deg=mount_pitch,
+        charge_planning=charge_planning,
+    )
     stem = out / f"{Path(scenario).stem}-{seed}"
     if export_sdf:
         report({"world": _export(setup, seed, stem)}, as_json)
@@ -121,6 +142,8 @@ def fly_and_draw(
     details |= {"path_length_m": round(result.path_length_m, 1), "seconds_in_mode": result.seconds_in_mode}
     if result.failed:
         details["last_reason"] = result.last_reason
+    if result.follower_complaint:
+        details["follower_complaint"] = result.follower_complaint
     return summarise([result]) | details | {"trace": trace, "picture": picture, "bag": bag}
 
 

@@ -80,17 +80,11 @@ class ResultLog:
         if not self.path.exists():
             check_output(self.path)
             return {}
-        *lines, _ = self.path.read_bytes().split(b"\n")
-        if not lines or lines[0].strip() != self.header.encode():
-            raise InputError(f"{self.path} {_other_content(b''.join(lines[:1]))}: move it, or choose another folder")
-        results = {}
-        for number, line in enumerate(lines[1:], 2):
-            try:
-                result = Result.model_validate_json(line)
-            except ValidationError as error:
-                raise InputError(f"{self.path}: line {number} is not a flight's result; delete it to go on") from error
-            results[result.seed] = result
-        return results
+        header, ended, _ = self.path.read_bytes().partition(b"\n")
+        if not ended or header.strip() != self.header.encode():
+            fault = _format_fault(header) or "holds the results of other settings"
+            raise InputError(f"{self.path} {fault}: move it, or choose another folder")
+        return read_results(self.path)
 
     def append(self, result: Result) -> None:
         if not self.path.exists():
@@ -103,14 +97,29 @@ class ResultLog:
             file.write(result.model_dump_json().encode() + b"\n")
 
 
-def _other_content(header: bytes) -> str:
+def read_results(path: Path) -> dict[int, Result]:
+    """A campaign's results by seed, whatever its setup and release. A last line that was cut short is left out."""
+    header, *lines = path.read_bytes().split(b"\n")
+    if fault := _format_fault(header):
+        raise InputError(f"{path} {fault}")
+    results = {}
+    for number, line in enumerate(lines[:-1], 2):
+        try:
+            result = Result.model_validate_json(line)
+        except ValidationError as error:
+            raise InputError(f"{path}: line {number} is not a flight's result; delete it to go on") from error
+        results[result.seed] = result
+    return results
+
+
+def _format_fault(header: bytes) -> str:
     try:
         stated = json.loads(header)["version"]
     except (ValueError, LookupError, TypeError):
         return "is not a campaign's results"
     if stated != FORMAT_VERSION:
         return f"is of version {stated!r:.20}, and this release reads version {FORMAT_VERSION}"
-    return "holds the results of other settings"
+    return ""
 
 
 def _describe(setup: Setup) -> dict[str, Any]:
@@ -123,6 +132,9 @@ def _describe(setup: Setup) -> dict[str, Any]:
         "config": setup.config.model_dump(mode="json"),
         "known_world": setup.known_world,
         "pipeline": setup.pipeline_type.__qualname__,
+        "conditions": setup.conditions.value,
+        "mount_pitch_deg": setup.mount_pitch_deg,
+        "charge_planning": setup.charge_planning,
     }
 
 

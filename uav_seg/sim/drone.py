@@ -2,14 +2,17 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from uav_seg.cloud.rotations import mount_matrix
 from uav_seg.cloud.trajectory import Trajectory
 from uav_seg.sim.lidar import Lidar, Sweep
 from uav_seg.sim.vehicle.controller import CONTROL_STEP_S
+from uav_seg.sim.vehicle.links import LateOdometry, Offboard
 from uav_seg.sim.vehicle.odometry import Odometry
 from uav_seg.sim.vehicle.quadrotor import Vehicle
 from uav_seg.sim.world.model import World
@@ -34,12 +37,18 @@ def start_yaw(world: World) -> float:
 
 
 class SimulatedDrone:
-    def __init__(self, world: World, sensor: str, seed: int, start_time: float = 0.0) -> None:
-        self.world = world
-        self.lidar = Lidar(sensor, seed)
-        self.vehicle = Vehicle(world.start, start_yaw(world), world.starts_on_ground, seed, start_time)
-        self.mount = np.eye(4)  # the sensor's pose on the body
-        self.mount[2, 3] = LIDAR_HEIGHT_M
+    def __init__(
+        self, world: World, sensor: str, seed: int, start_time: float = 0.0, offboard: Offboard | None = None
+    ) -> None:
+        """Without `offboard`, the vehicle takes trajectories as they are."""
+        self.world = replace(world, movers=tuple(map(copy, world.movers)))  # they react to this drone
+        conditions, self._offboard = world.conditions, offboard
+        self.lidar = Lidar(sensor, seed, conditions)
+        self.vehicle = Vehicle(
+            world.start, start_yaw(world), world.starts_on_ground, seed, start_time, conditions.wind_m_s
+        )
+        self.heard = LateOdometry(self.vehicle.odometry, conditions.odometry_delay_s or 0.0)
+        self.mount = mount_matrix([0, 0, LIDAR_HEIGHT_M, 0, conditions.mount_pitch_deg or 0.0, 0])  # on the body
         self._start_time = start_time
         self._sweeps = 0
         self._on_the_way: deque[tuple[float, Trajectory]] = deque()
@@ -55,12 +64,13 @@ class SimulatedDrone:
         """Fly for one period of the LiDAR, which sweeps from the true, moving pose."""
         stamp, vehicle, period_s = self.time, self.vehicle, self.lidar.period_s
         self._sweeps += 1
+        half_view = math.radians(self.lidar.sensor.azimuth_span_deg) / 2
+        for mover in self.world.movers:
+            mover.notice(stamp - self._start_time, vehicle.truth.position, vehicle.truth.velocity, half_view)
         truths, odometry, error = [vehicle.truth], [], 0.0
         times = np.linspace(stamp, self._start_time + self._sweeps * period_s, round(period_s / CONTROL_STEP_S) + 1)
         for time in times[1:].tolist():
-            while self._on_the_way and self._on_the_way[0][0] <= self.time:
-                vehicle.trajectory = self._on_the_way.popleft()[1]
-            vehicle.advance(time)
+            self._advance(time)
             truths.append(vehicle.truth)
             odometry.append(vehicle.odometry)
             error = max(error, vehicle.tracking_error_m)
@@ -70,6 +80,23 @@ class SimulatedDrone:
         poses[:, :3, 3] = [truth.position for truth in truths]
         sweep = self._sweep(stamp - self._start_time, poses @ self.mount)
         return Frame(stamp, sweep, odometry, poses[1:, :3, 3], error)
+
+    def _advance(self, time: float) -> None:
+        vehicle, offboard = self.vehicle, self._offboard
+        if offboard is None:
+            vehicle.trajectory = self._arrived() or vehicle.trajectory
+        vehicle.advance(time)
+        self.heard.add(vehicle.odometry)
+        if offboard is not None:
+            if trajectory := self._arrived():
+                offboard.offer(trajectory)
+            vehicle.ordered = offboard.setpoint(vehicle.odometry, self.heard.poses) or vehicle.ordered
+
+    def _arrived(self) -> Trajectory | None:
+        newest = None
+        while self._on_the_way and self._on_the_way[0][0] <= self.time:
+            newest = self._on_the_way.popleft()[1]
+        return newest
 
     def _sweep(self, elapsed_s: float, sensor_poses: np.ndarray) -> Sweep:
         return self.lidar.sweep(self.world, elapsed_s, sensor_poses)

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from uav_seg.cloud.classes import Label
-from uav_seg.segmentation.schedule import Labelled, Labeller, network
+from uav_seg.segmentation.schedule import Classifier, Labelled, Labeller, network
+from uav_seg.sim.stopwatch import Stopwatch
 
 LATE_PERIOD_S, LATE_DELAY_S = 5.0, 10.0
 
@@ -22,12 +23,19 @@ class Labels(str, Enum):
         return self in (Labels.NETWORK, Labels.LATE)
 
 
-def make_labeller(mode: Labels, model: str, seed: int) -> Labeller:
+def make_labeller(mode: Labels, model: str, seed: int, stopwatch: Stopwatch | None = None) -> Labeller:
+    """`stopwatch` times the network."""
     if mode is Labels.RANDOM:
         return Labeller(partial(_at_random, np.random.default_rng([seed, 3])))
-    if mode is Labels.LATE:
-        return Labeller(network(model), LATE_PERIOD_S, LATE_DELAY_S)
-    return Labeller(network(model) if mode is Labels.NETWORK else None)
+    classify = network(model) if mode.need_a_model else None
+    if classify and stopwatch:
+        classify = partial(_timed, stopwatch, classify)
+    return Labeller(classify, LATE_PERIOD_S, LATE_DELAY_S) if mode is Labels.LATE else Labeller(classify)
+
+
+def _timed(stopwatch: Stopwatch, classify: Classifier, xyz: np.ndarray) -> Labelled:
+    with stopwatch:
+        return classify(xyz)
 
 
 def _at_random(rng: np.random.Generator, xyz: np.ndarray) -> Labelled:

@@ -1,6 +1,7 @@
 """A LiDAR on a moving drone."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numba import njit
@@ -12,9 +13,13 @@ from uav_seg.sim.rays.beams import THRESHOLD, thresholds
 from uav_seg.sim.rays.casting import strike
 from uav_seg.sim.rays.patterns import PATTERNS, PERIOD_S
 from uav_seg.sim.rays.sighting import covers, fire, strike_ground
+from uav_seg.sim.world.conditions import Conditions, FalseReturn
 from uav_seg.sim.world.model import World
 
 _FURTHEST_STRAY_M = 40.0  # they start at 1 m, and are commonest near by, as echoes from dust are
+_FURTHEST_DUST_M = 15.0
+_STRAY_BRIGHTNESS = 0.1
+_STRAY, _GROUND = int(Fine.STRAY), int(Fine.GROUND)
 _POOL_SWEEPS = 3  # each sweep takes its noise from a random window of a pool, which is far cheaper than drawing it
 
 
@@ -28,15 +33,24 @@ class Sweep:
     intensity: np.ndarray  # (N,) float32, apparent reflectance in percent
     labels: np.ndarray  # (N,) uint8 Label, UNLABELLED for no return
     fine: np.ndarray  # (N,) uint8 Fine
+    # The identities in `World.layers` of the shapes that returned, once for each return.
+    struck: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
 
 
 class Lidar:
     period_s = PERIOD_S
 
-    def __init__(self, preset: str, seed: int) -> None:
+    def __init__(self, preset: str, seed: int, conditions: Conditions | None = None) -> None:
+        """`sensor` stays as its preset says, however weak the conditions make the beam."""
         if preset not in PATTERNS:
             raise InputError(f"unknown sensor {preset!r}: choose from {', '.join(PATTERNS)}")
         self.sensor, self.pattern, self._rng = SENSORS[preset], PATTERNS[preset], np.random.default_rng(seed)
+        conditions, beam = conditions or Conditions(), self.pattern.beam
+        beam = beam._replace(dark_range_m=beam.dark_range_m * (conditions.sensor_strength or 1.0))
+        dropouts = self.pattern.dropout_share if conditions.dropout_share is None else conditions.dropout_share
+        self.pattern = replace(self.pattern, beam=beam, dropout_share=dropouts)
+        self._dust_per_scan = conditions.dust_per_scan
+        self._given: set[FalseReturn] = set()
         firings, lasers = self.pattern.firings, self.pattern.lasers
         self._directions = self.pattern.directions(0.0)
         self._time = np.repeat(np.arange(firings) * (PERIOD_S / firings), lasers).astype(np.float32)
@@ -53,21 +67,47 @@ class Lidar:
         pulses, view, places = fire(
             directions, poses, self._window(self._thresholds), pattern.lasers, sensor.max_range_m
         )
-        for shapes in (world.moving_shapes(start_time + PERIOD_S / 2), world.shapes):
+        for shapes, identities in world.layers(start_time + PERIOD_S / 2):
             if len(shapes):
-                strike(pulses, shapes, covers(pulses, view, shapes, pattern.beam), pattern.beam, rng)
+                strike(pulses, shapes, covers(pulses, view, shapes, pattern.beam), pattern.beam, rng, 1.0, identities)
         strike_ground(pulses, view, world.terrain)
 
-        strays = rng.integers(count, size=rng.binomial(count, pattern.stray_share))
-        ranges = _FURTHEST_STRAY_M ** rng.random(len(strays))
+        strays, ranges = self._strays()
         strays, ranges = strays[ranges < pulses.ranges[strays]], ranges[ranges < pulses.ranges[strays]]
-        pulses.ranges[strays], pulses.fine[strays], pulses.brightness[strays] = ranges, Fine.STRAY, 0.1
+        pulses.ranges[strays], pulses.fine[strays], pulses.brightness[strays] = ranges, Fine.STRAY, _STRAY_BRIGHTNESS
         pulses.fine[rng.integers(count, size=rng.binomial(count, pattern.dropout_share))] = Fine.NONE
 
-        echoes = pulses.rays, pulses.ranges, pulses.fine, pulses.brightness
+        echoes = pulses.rays, pulses.ranges, pulses.fine, pulses.brightness, pulses.struck
         errors, dark_range = self._window(self._errors), pattern.beam.dark_range_m
-        xyz, intensity, labels, fine = _returns(directions, places, *echoes, errors, sensor.min_range_m, dark_range)
-        return Sweep(xyz, self._time, self._ring, intensity, labels, fine)
+        xyz, intensity, labels, fine, struck = _returns(
+            directions, places, *echoes, errors, sensor.min_range_m, dark_range
+        )
+        for n, point in enumerate(self._false_returns(world, poses[-1]), 1):  # by the last pulses, whose pose that is
+            xyz[-n], intensity[-n], labels[-n], fine[-n] = point, 100 * _STRAY_BRIGHTNESS, LABEL_OF_FINE[_STRAY], _STRAY
+        return Sweep(xyz, self._time, self._ring, intensity, labels, fine, struck)
+
+    def _strays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pulses that echo from nothing, and their ranges."""
+        rng, count = self._rng, len(self._time)
+        if self._dust_per_scan is None:
+            strays = rng.integers(count, size=rng.binomial(count, self.pattern.stray_share))
+            return strays, _FURTHEST_STRAY_M ** rng.random(len(strays))
+        strays = rng.integers(count, size=rng.poisson(self._dust_per_scan))
+        return strays, rng.uniform(1.0, _FURTHEST_DUST_M, len(strays))
+
+    def _false_returns(self, world: World, pose: np.ndarray) -> Iterator[np.ndarray]:
+        sensor = self.sensor
+        for false in world.false_returns:
+            x, y, z = point = (false.at - pose[:3, 3]) @ pose[:3, :3]
+            azimuth, elevation = np.degrees(np.arctan2([y, z], [x, np.hypot(x, y)]))
+            if (
+                false not in self._given
+                and sensor.min_range_m <= np.linalg.norm(point) <= false.within_m
+                and abs(azimuth) <= sensor.azimuth_span_deg / 2
+                and sensor.min_elevation_deg <= elevation <= sensor.max_elevation_deg
+            ):
+                self._given.add(false)
+                yield point
 
     def _window(self, pool: np.ndarray) -> np.ndarray:
         first = self._rng.integers(len(pool) - len(self._time))
@@ -82,11 +122,13 @@ def _returns(
     ranges: np.ndarray,
     struck: np.ndarray,
     brightness: np.ndarray,
+    identities: np.ndarray,
     errors: np.ndarray,
     blind_m: float,
     dark_range_m: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count = len(places)
+    shapes, found = np.empty(count, np.int32), 0
     xyz, intensity = np.empty((count, 3), np.float32), np.zeros(count, np.float32)
     labels, fine = np.zeros(count, np.uint8), np.zeros(count, np.uint8)
     for n in range(count):
@@ -103,6 +145,9 @@ def _returns(
                 LABEL_OF_FINE[struck[i]],
                 struck[i],
             )
+            if struck[i] != _STRAY and struck[i] != _GROUND:
+                shapes[found] = identities[i]
+                found += 1
         for axis in range(3):
             xyz[n, axis] = measured * directions[n, axis]
-    return xyz, intensity, labels, fine
+    return xyz, intensity, labels, fine, shapes[:found]

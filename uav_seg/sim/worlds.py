@@ -27,13 +27,17 @@ def make_world(scenario: str | Path, seed: int) -> World:
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, but is {seed}")
     name = str(scenario).lower()
-    if name not in SITES:
-        if not Path(scenario).is_file():
-            raise InputError(f"unknown scenario {str(scenario)!r}: give {', '.join(SITES)} or a scenario file")
-        from uav_seg.sim.world.scenarios import read_scenario  # only files need YAML
-
-        return read_scenario(scenario, seed)
     rng = np.random.default_rng([seed, crc32(name.encode())])
+    if name not in SITES:
+        from uav_seg.sim.world.scenarios import read_scenario  # the sites need no YAML
+        from uav_seg.sim.world.trials import TRIALS, draw_trial
+
+        if Path(scenario).is_file():
+            return read_scenario(scenario, seed)
+        if name in TRIALS:
+            return draw_trial(name, seed, rng)
+        names = ", ".join([*SITES, *TRIALS])
+        raise InputError(f"unknown scenario {str(scenario)!r}: give {names} or a scenario file")
     kind, world = rng.integers(3), None
     while world is None:
         world = draw_mission(SITES[name](rng), name, seed, on_the_ground=bool(kind == 0), descends=bool(kind == 1))

@@ -14,6 +14,7 @@ from uav_seg.sim.lidar import Sweep
 from uav_seg.sim.vehicle.controller import CONTROL_STEP_S, Command
 from uav_seg.sim.vehicle.odometry import Odometry
 from uav_seg.sim.vehicle.quadrotor import Vehicle
+from uav_seg.sim.world.conditions import Conditions
 from uav_seg.sim.world.model import World
 
 YAW_GAIN_PER_S = 3.0
@@ -49,7 +50,7 @@ class GazeboDrone(SimulatedDrone):
     def __init__(
         self, world: World, sensor: str, seed: int, folder: Path, radius_m: float, start_time: float = 0.0
     ) -> None:
-        super().__init__(replace(world, movers=()), sensor, seed, start_time)
+        super().__init__(replace(world, movers=(), conditions=Conditions()), sensor, seed, start_time)
         self.server = Server(sdf.export_world(self.world, self.lidar.sensor, radius_m, folder))
         try:
             self.server.wait_until_listening()

@@ -52,12 +52,14 @@ class Pulses:
     ranges: np.ndarray  # (N,) float32
     fine: np.ndarray  # (N,) uint8, NONE until something is struck
     brightness: np.ndarray  # (N,) float32: reflectance, times the cosine of incidence and the share of the beam
+    struck: np.ndarray  # (N,) int32: the identity of the shape, unless the ground or dust came before it
 
     @classmethod
     def fired(cls, centre: np.ndarray, rays: np.ndarray, starts: np.ndarray, rows: int, reach_m: float) -> "Pulses":
         count = len(rays)
         ranges = np.full(count, reach_m, np.float32)
-        return cls(centre, rays, starts, rows, ranges, np.zeros(count, np.uint8), np.zeros(count, np.float32))
+        fine, brightness, struck = np.zeros(count, np.uint8), np.zeros(count, np.float32), np.zeros(count, np.int32)
+        return cls(centre, rays, starts, rows, ranges, fine, brightness, struck)
 
 
 def thresholds(rng: np.random.Generator, count: int) -> np.ndarray:

@@ -6,7 +6,22 @@ import numpy as np
 from numba import njit
 
 from uav_seg.sim.rays.beams import DIRECTION, FWHM_IN_SIGMAS, ORIGIN, REFLECTANCE, THRESHOLD, Beam, Pulses
-from uav_seg.sim.world.shapes import BOX, CAPSULE, CONE, FINE, KIND, LEAF_DENSITY, RADIUS, ROOF, TILT, YAW, A, B, Shapes
+from uav_seg.sim.world.shapes import (
+    BOX,
+    CAPSULE,
+    CONE,
+    FINE,
+    KIND,
+    LEAF_DENSITY,
+    OWN_REFLECTANCE,
+    RADIUS,
+    ROOF,
+    TILT,
+    YAW,
+    A,
+    B,
+    Shapes,
+)
 
 Vector = tuple[float, float, float]
 Span = tuple[float, float, float]  # where a ray enters, where it leaves, and the cosine of incidence as it enters
@@ -23,17 +38,30 @@ def strike(
     beam: Beam,
     rng: np.random.Generator,
     stopping: float = 1.0,
+    identities: np.ndarray | None = None,
 ) -> None:
     """Shortens the pulses that meet a shape.
 
     `covers` is (M, 6) int32, best sorted near to far: a shape's row, its first and last column (which may wrap round),
     its first and last row of bins, and a range in centimetres within which it cannot be met.
     `stopping` scales the chance that leaves and grazed rods give the echo: below 1, it is a later echo of the pulse.
+    `identities` (N,) int32 are what the pulses record of the shapes: by default, their rows.
     """
     luck = np.uint64(rng.integers(2**63))
-    results = pulses.ranges, pulses.fine, pulses.brightness
+    identities = np.arange(len(shapes), dtype=np.int32) if identities is None else identities
+    results = pulses.ranges, pulses.fine, pulses.brightness, pulses.struck
     _strike(
-        pulses.rays, pulses.starts, pulses.rows, pulses.centre, shapes.table, covers, beam, stopping, luck, *results
+        pulses.rays,
+        pulses.starts,
+        pulses.rows,
+        pulses.centre,
+        shapes.table,
+        identities,
+        covers,
+        beam,
+        stopping,
+        luck,
+        *results,
     )
 
 
@@ -58,6 +86,7 @@ def _strike(
     rows: int,
     centre: np.ndarray,
     table: np.ndarray,
+    identities: np.ndarray,
     covers: np.ndarray,
     beam: Beam,
     stopping: float,
@@ -65,6 +94,7 @@ def _strike(
     ranges: np.ndarray,
     fines: np.ndarray,
     brightness: np.ndarray,
+    struck: np.ndarray,
 ) -> None:
     columns = (len(starts) - 1) // rows
     for n in range(len(covers)):
@@ -72,7 +102,7 @@ def _strike(
         kind, fine, radius = int(table[s, KIND]), int(table[s, FINE]), table[s, RADIUS]
         a = (table[s, A] - centre[0], table[s, A + 1] - centre[1], table[s, A + 2] - centre[2])
         b = (table[s, B], table[s, B + 1], table[s, B + 2])
-        leaves, reflectance = table[s, LEAF_DENSITY] * stopping, REFLECTANCE[fine]
+        leaves, reflectance = table[s, LEAF_DENSITY] * stopping, reflectance_of(table, s)
         yaw, tilt, length, widest = (1.0, 0.0), (1.0, 0.0), 0.0, 0.0
         if kind == CAPSULE:
             b = (b[0] - table[s, A], b[1] - table[s, A + 1], b[2] - table[s, A + 2])
@@ -120,7 +150,12 @@ def _strike(
                             continue
                     bright = reflectance * cosine
                 if t < ranges[i]:
-                    ranges[i], fines[i], brightness[i] = t, fine, bright
+                    ranges[i], fines[i], brightness[i], struck[i] = t, fine, bright, identities[s]
+
+
+@njit(cache=True, inline="always")
+def reflectance_of(table: np.ndarray, s: int) -> float:
+    return table[s, OWN_REFLECTANCE] if table[s, OWN_REFLECTANCE] >= 0 else REFLECTANCE[int(table[s, FINE])]
 
 
 @njit(cache=True)

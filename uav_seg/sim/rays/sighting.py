@@ -22,8 +22,8 @@ from uav_seg.sim.rays.beams import (
     Beam,
     Pulses,
 )
-from uav_seg.sim.rays.casting import BEAM_EDGE_SIGMAS, sort_into_bins
-from uav_seg.sim.world.shapes import CAPSULE, FINE, KIND, RADIUS, Shapes
+from uav_seg.sim.rays.casting import BEAM_EDGE_SIGMAS, reflectance_of, sort_into_bins
+from uav_seg.sim.world.shapes import CAPSULE, KIND, RADIUS, Shapes
 from uav_seg.sim.world.terrain import Terrain, ground_range, height_in_cells
 
 COLUMNS, ROWS = 320, 48
@@ -149,7 +149,7 @@ def _covers(
         nearest, furthest = max(to_axis - reach, 0.0), furthest + reach
         near = math.sqrt(nearest**2 + max(low, -high, 0.0) ** 2)
         if near >= view.reach_m or (
-            table[s, KIND] == CAPSULE and _too_faint(table[s, RADIUS], int(table[s, FINE]), near, beam)
+            table[s, KIND] == CAPSULE and _too_faint(table[s, RADIUS], reflectance_of(table, s), near, beam)
         ):
             continue
         first_row = (-_highest_sine(-low, nearest, furthest) - view.lowest) * view.rows_per_sine
@@ -173,10 +173,10 @@ def _covers(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _too_faint(radius: float, fine: int, distance: float, beam: Beam) -> bool:
+def _too_faint(radius: float, reflectance: float, distance: float, beam: Beam) -> bool:
     """Whether a rod is too thin to echo, or to cast a shadow, even when it is hit squarely."""
     share = 2 * radius * FWHM_IN_SIGMAS / (math.sqrt(2 * math.pi) * (beam.exit_m + beam.divergence_rad * distance))
-    return share < 0.7 and REFLECTANCE[fine] * share * beam.dark_range_m**2 < 0.1 * LEAST_THRESHOLD * distance**2
+    return share < 0.7 and reflectance * share * beam.dark_range_m**2 < 0.1 * LEAST_THRESHOLD * distance**2
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

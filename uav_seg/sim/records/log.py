@@ -73,4 +73,6 @@ def describe(result: Result) -> str:
         text += f", {result.goal_distance_m:.0f} m from the goal"
     if result.least_wire_distance_m is not None:
         text += f", never within {int(10 * result.least_wire_distance_m) / 10} m of a wire"
+    if result.broken_margins:
+        text += f", inside the margin of: {', '.join(result.broken_margins)}"
     return text

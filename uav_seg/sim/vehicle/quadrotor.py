@@ -15,18 +15,27 @@ GUST_MEMORY_S = 4.0
 
 
 class Vehicle:
-    """It rests, if `landed`, or else hovers, until it is given a trajectory."""
+    """It rests, if `landed`, or else hovers, until it is given a trajectory or a setpoint."""
 
-    def __init__(self, position: np.ndarray, yaw: float, landed: bool, seed: int, time: float = 0.0) -> None:
+    def __init__(
+        self,
+        position: np.ndarray,
+        yaw: float,
+        landed: bool,
+        seed: int,
+        time: float = 0.0,
+        wind_m_s: float | None = None,
+    ) -> None:
         weather, sensing = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
-        heading = weather.uniform(0, math.tau)
-        self._wind = weather.uniform(0, MAX_MEAN_WIND_M_S) * np.array([math.cos(heading), math.sin(heading), 0.0])
+        heading, drawn = weather.uniform(0, math.tau), weather.uniform(0, MAX_MEAN_WIND_M_S)
+        self._wind = (drawn if wind_m_s is None else wind_m_s) * np.array([math.cos(heading), math.sin(heading), 0.0])
         self._gusts = Wander(weather, np.array(GUST_M_S), GUST_MEMORY_S)
         self._thrusts = np.full(4, airframe.MASS_KG * airframe.GRAVITY_M_S2 / 4)
         self._controller = Controller(airframe.ROTOR_DRAG_PER_S)
 
         self.landed = landed
         self.trajectory: Trajectory | None = None
+        self.ordered: State | None = None  # a follower's setpoint, in place of a trajectory
         level = np.array([0.0, 0.0, math.sin(yaw / 2), math.cos(yaw / 2)])
         self.truth = Odometry(time, np.array(position, float), level, np.zeros(3), np.zeros(3))
         self._start = self.truth.state()
@@ -35,7 +44,7 @@ class Vehicle:
 
     @property
     def setpoint(self) -> State:
-        return self.trajectory.sample(self.truth.stamp) if self.trajectory else self._start
+        return self.trajectory.sample(self.truth.stamp) if self.trajectory else self.ordered or self._start
 
     @property
     def tracking_error_m(self) -> float:

@@ -1,6 +1,7 @@
 """Exact distances from points to shapes and to the ground. Inside either, the distance is 0."""
 
 import math
+from copy import copy
 
 import numpy as np
 from numba import njit
@@ -17,18 +18,27 @@ class ShapeIndex:
     """Shapes in small groups of neighbours, so that most are ruled out a group at a time."""
 
     def __init__(self, shapes: Shapes) -> None:
-        order = cKDTree(shapes.boxes.mean(axis=1)).indices
+        order = self._order = cKDTree(shapes.boxes.mean(axis=1)).indices
         self._table, self._boxes = shapes.table[order], shapes.boxes[order]
         firsts = np.arange(0, len(order), _GROUP)
         corners = np.minimum.reduceat(self._boxes[:, 0], firsts), np.maximum.reduceat(self._boxes[:, 1], firsts)
         self._groups = np.stack(corners, axis=1)
+        self._all = np.ones(len(order), bool)
 
-    def distances(self, xyz: np.ndarray, limits: np.ndarray | float = np.inf) -> np.ndarray:
-        """To the nearest shape from points (N, 3), or the limit if that is less."""
-        result = np.full(len(xyz), limits, float)
-        if len(self._table):
-            _nearest(self._table, self._boxes, self._groups, np.ascontiguousarray(xyz, float), result)
+    def distances(
+        self, xyz: np.ndarray, limits: np.ndarray | float = np.inf, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """To the nearest shape from points (N, 3), or the limit if that is less. `among` marks those that count."""
+        result, counted = np.full(len(xyz), limits, float), self._all if among is None else among[self._order]
+        if counted.any():
+            _nearest(self._table, self._boxes, self._groups, counted, np.ascontiguousarray(xyz, float), result)
         return result
+
+    def moved(self, shapes: Shapes) -> "ShapeIndex":
+        """For the same shapes, elsewhere within the same boxes."""
+        index = copy(self)
+        index._table = shapes.table[self._order]
+        return index
 
 
 def ground_distances(terrain: Terrain, xyz: np.ndarray, limits: np.ndarray | float = np.inf) -> np.ndarray:
@@ -45,15 +55,17 @@ def nodes_near(shapes: Shapes, reach_m: np.ndarray, low: np.ndarray, step_m: flo
 
 
 @njit(cache=True)
-def _nearest(table: np.ndarray, boxes: np.ndarray, groups: np.ndarray, xyz: np.ndarray, best: np.ndarray) -> None:
-    winner = len(table) - 1  # the last point's nearest shape is a good first guess for the next
+def _nearest(
+    table: np.ndarray, boxes: np.ndarray, groups: np.ndarray, counted: np.ndarray, xyz: np.ndarray, best: np.ndarray
+) -> None:
+    winner = int(np.argmax(counted))  # the last point's nearest shape is a good first guess for the next
     for n in range(len(xyz)):
         p = (xyz[n, 0], xyz[n, 1], xyz[n, 2])
         least = min(best[n], _to_shape(table, winner, p))
         for group in range(len(groups)):
             if _to_bounds_squared(groups, group, p) < least * least:
                 for s in range(group * _GROUP, min((group + 1) * _GROUP, len(table))):
-                    if _to_bounds_squared(boxes, s, p) < least * least:
+                    if counted[s] and _to_bounds_squared(boxes, s, p) < least * least:
                         distance = _to_shape(table, s, p)
                         if distance < least:
                             least, winner = distance, s

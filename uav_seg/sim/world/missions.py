@@ -8,7 +8,8 @@ from scipy import ndimage
 from uav_seg.cloud.classes import Label
 from uav_seg.config import Margins
 from uav_seg.sim.world.distances import ShapeIndex, ground_distances, nodes_near
-from uav_seg.sim.world.model import RESTING_HEIGHT_M, Mover, World
+from uav_seg.sim.world.model import RESTING_HEIGHT_M, World
+from uav_seg.sim.world.movers import Traffic
 from uav_seg.sim.world.shapes import Shapes, vectors
 from uav_seg.sim.world.sites.plot import Site
 from uav_seg.sim.world.structures.traffic import SPEEDS_M_S, Traveller, random_vehicle, traveller
@@ -132,15 +133,15 @@ def enclose(terrain: Terrain, fence: np.ndarray, ceiling: float) -> np.ndarray:
 
 def mover(
     rng: np.random.Generator, terrain: Terrain, kind: Traveller, path: np.ndarray, speed_m_s: float | None = None
-) -> Mover:
+) -> Traffic:
     step = path[1] - path[0]
     shapes = traveller(rng, kind).placed(np.zeros(3), np.arctan2(step[1], step[0]))
-    return Mover(
+    return Traffic(
         shapes, terrain, path, speed_m_s or rng.uniform(*SPEEDS_M_S[kind]), rng.uniform(0, 2 * np.hypot(*step))
     )
 
 
-def _movers(site: Site, shapes: Shapes, start: np.ndarray, goal: np.ndarray) -> Iterator[Mover]:
+def _movers(site: Site, shapes: Shapes, start: np.ndarray, goal: np.ndarray) -> Iterator[Traffic]:
     """Vehicles on the roads and people across the mission's track, each on the longest clear part of its way."""
     rng, terrain = site.plot.rng, site.plot.terrain
     ways = [(random_vehicle(rng), site.plot.roads[n]) for n in rng.permutation(len(site.plot.roads))[:3]]

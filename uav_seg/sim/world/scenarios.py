@@ -2,137 +2,52 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from numpy.typing import ArrayLike
 
-from uav_seg.config import Settings
 from uav_seg.errors import InputError
 from uav_seg.io.settings import read_settings
+from uav_seg.sim.world.conditions import Conditions, FalseReturn
 from uav_seg.sim.world.missions import clear_above, enclose, mover
 from uav_seg.sim.world.model import RESTING_HEIGHT_M, World
+from uav_seg.sim.world.movers import Gate, Intruder, Jib, Mover
+from uav_seg.sim.world.scenario_schema import CraneEntry, DroneEntry, Scenario
 from uav_seg.sim.world.sites.plot import Plot
-from uav_seg.sim.world.structures.buildings import Roof, Use, random_size
-from uav_seg.sim.world.structures.design import Family, random_design
+from uav_seg.sim.world.structures import hazards
+from uav_seg.sim.world.structures.buildings import random_size
+from uav_seg.sim.world.structures.design import random_design
 from uav_seg.sim.world.structures.lines import power_line
-from uav_seg.sim.world.structures.plants import Species, hedge, trees, usual_heights
-from uav_seg.sim.world.structures.traffic import Traveller, parked
-from uav_seg.sim.world.terrain import hills, on_ground
+from uav_seg.sim.world.structures.plants import hedge, trees, usual_heights
+from uav_seg.sim.world.structures.traffic import parked
+from uav_seg.sim.world.terrain import Terrain, hills, on_ground
 
 MOST_TREES = 10_000
 _FENCE_ROOM_M, _HORIZON_M = 40.0, 120.0
-
-Coordinate = Annotated[float, Field(ge=-2000, le=2000)]
-Degrees = Annotated[float, Field(ge=-360, le=360)]
-Size = Annotated[float, Field(ge=1, le=200)]
-Height = Annotated[float, Field(ge=0, le=200)]
-Place = tuple[Coordinate, Coordinate]
-
-
-def _apart(ends: tuple[Place, Place]) -> tuple[Place, Place]:
-    if np.hypot(*np.subtract(*ends)) < 1:
-        raise ValueError("its two ends should be at least 1 m apart")
-    return ends
-
-
-def _spans(route: list[Place]) -> list[Place]:
-    lengths = np.linalg.norm(np.diff(route, axis=0), axis=1)
-    if lengths.min() < 20 or lengths.max() > 1000:
-        raise ValueError("each span should be 20 to 1000 m long")
-    return route
-
-
-def _corners(corners: tuple[Place, Place]) -> tuple[Place, Place]:
-    (x0, x1), (y0, y1) = map(sorted, zip(*corners, strict=True))
-    if min(x1 - x0, y1 - y0) < 1:
-        raise ValueError("should be two opposite corners of an area at least 1 m wide")
-    return (x0, y0), (x1, y1)
-
-
-Ends = Annotated[tuple[Place, Place], AfterValidator(_apart)]
-Area = Annotated[tuple[Place, Place], AfterValidator(_corners)]
-
-
-class TerrainEntry(Settings):
-    relief_m: Annotated[float, Field(ge=0, le=100)] = 0.0
-    slope: Annotated[float, Field(ge=0, le=1)] = 0.0
-    cliff_m: Annotated[float, Field(ge=0, le=60)] = 0.0
-
-
-class LineEntry(Settings):
-    route: Annotated[list[Place], Field(min_length=2, max_length=30), AfterValidator(_spans)]
-    family: Family | None = None
-    arm_height_m: Annotated[float, Field(ge=7, le=60)] | None = None
-    string_m: Annotated[float, Field(ge=0.2, le=7)] | None = None
-    bundle: Annotated[int, Field(ge=1, le=8)] | None = None
-    wire_radius_m: Annotated[float, Field(ge=0.002, le=0.03)] | None = None
-    strain_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    v_strings: bool | None = None
-    optical_cable: bool | None = None
-
-
-class BuildingEntry(Settings):
-    at: Place
-    use: Use = "house"
-    size_m: tuple[Size, Size, Size] | None = None
-    roof: Roof | None = None
-    yaw_deg: Degrees = 0.0
-
-
-class TreeEntry(Settings):
-    at: Place
-    species: Species = "broadleaf"
-    height_m: Annotated[float, Field(ge=0.5, le=60)] | None = None
-
-
-class WoodEntry(Settings):
-    area: Area
-    species: Species = "broadleaf"
-    trees_per_hectare: Annotated[float, Field(ge=1, le=2000)] = 120.0
-
-
-class HedgeEntry(Settings):
-    ends: Ends
-
-
-class VehicleEntry(Settings):
-    at: Place
-    kind: Traveller = "car"
-    yaw_deg: Degrees = 0.0
-
-
-class MoverEntry(Settings):
-    ends: Ends
-    kind: Traveller = "car"
-    speed_m_s: Annotated[float, Field(gt=0, le=40)] | None = None
-
-
-class Scenario(Settings):
-    start: tuple[Coordinate, Coordinate, Height]  # the height is over the ground; 0 is landed
-    goal: tuple[Coordinate, Coordinate, Height]
-    fence: Area | None = None
-    ceiling_m: Size | None = None  # over the ground at the start
-    terrain: TerrainEntry = TerrainEntry()
-    lines: list[LineEntry] = Field([], max_length=20)
-    buildings: list[BuildingEntry] = Field([], max_length=1000)
-    trees: list[TreeEntry] = Field([], max_length=1000)
-    woods: list[WoodEntry] = Field([], max_length=50)
-    hedges: list[HedgeEntry] = Field([], max_length=200)
-    vehicles: list[VehicleEntry] = Field([], max_length=1000)
-    movers: list[MoverEntry] = Field([], max_length=30)
+_LEADS_S = (3.0, 4.0)
+_APPROACHES_DEG = (0.0, 45.0, 90.0)  # head-on, oblique and crossing
+_JIB_OVERHANG_M = 4.0  # beyond where it meets the drone
 
 
 def read_scenario(path: str | Path, seed: int) -> World:
-    scenario, rng = read_settings(path, Scenario), np.random.default_rng(seed)
+    return build_scenario(read_settings(path, Scenario), path, seed, np.random.default_rng(seed))
+
+
+def build_scenario(scenario: Scenario, path: str | Path, seed: int, rng: np.random.Generator) -> World:
     count = sum(np.diff(wood.area, axis=0).prod() / 1e4 * wood.trees_per_hectare for wood in scenario.woods)
     if count > MOST_TREES:
         raise InputError(f"{path}: the woods would hold {count:,.0f} trees, and the limit is {MOST_TREES:,}")
     ends = np.array([scenario.start, scenario.goal])
     fence = np.array(scenario.fence) if scenario.fence else _around(ends[:, :2], _FENCE_ROOM_M)
-    region = _around(np.concatenate([fence, *(np.array(line.route) for line in scenario.lines)]), _HORIZON_M)
+    places = [fence, *(line.route for line in scenario.lines), *(pond.area for pond in scenario.water)]
+    places += [*(wall.ends for wall in scenario.walls), *(np.array(wire.ends)[:, :2] for wire in scenario.wires)]
+    region = _around(np.concatenate(places), _HORIZON_M)
     plot = Plot(rng, hills(rng, region, **scenario.terrain.model_dump()))
     _build(plot, scenario)
+    _add_hazards(plot, scenario)
+    forward = ends[1, :2] - ends[0, :2]
+    aimed: list[Mover] = [_intruder(rng, entry, forward) for entry in scenario.drones]
+    aimed += [_add_crane(plot, entry, forward) for entry in scenario.cranes]
 
     terrain, shapes, landed = plot.terrain, plot.shapes(), bool(ends[0, 2] <= RESTING_HEIGHT_M)
     feet = on_ground(terrain.height, ends[:, :2])
@@ -145,7 +60,22 @@ def read_scenario(path: str | Path, seed: int) -> World:
             raise InputError(f"{path}: the {name} is outside the fence or above the ceiling")
     if world.distances(world.start)[0][0] < RESTING_HEIGHT_M / 2:
         raise InputError(f"{path}: with seed {seed} the start is inside or against an obstacle")
-    return replace(world, movers=movers)
+    return replace(
+        world,
+        movers=(*movers, *aimed),
+        states_bounds=bool(scenario.fence or scenario.ceiling_m),
+        conditions=Conditions(**scenario.conditions.model_dump()),
+        false_returns=tuple(
+            FalseReturn(tuple(_raised(terrain, one.at)), one.within_m) for one in scenario.false_returns
+        ),
+    )
+
+
+def _raised(terrain: Terrain, spots: ArrayLike) -> np.ndarray:
+    """Points (..., 3) whose heights were over the ground."""
+    points = np.array(spots, float)
+    points[..., 2] += terrain.height(points[..., :2])
+    return points
 
 
 def _around(xy: np.ndarray, room_m: float) -> np.ndarray:
@@ -171,3 +101,34 @@ def _build(plot: Plot, scenario: Scenario) -> None:
     plot.parts += [trees(rng, ground, tree.at, tree.species, tree.height_m, 24) for tree in scenario.trees]
     plot.parts += [hedge(rng, ground, *row.ends) for row in scenario.hedges]
     plot.parts += [parked(rng, ground, car.at, np.radians(car.yaw_deg), car.kind) for car in scenario.vehicles]
+
+
+def _add_hazards(plot: Plot, scenario: Scenario) -> None:
+    terrain = plot.terrain
+    for wire in scenario.wires:
+        ends = _raised(terrain, wire.ends)
+        shapes = hazards.lone_wire(ends, wire.diameter_m, wire.sag_m)
+        plot.parts.append(shapes if wire.reflectance is None else shapes.reflecting(wire.reflectance))
+        if wire.poles:
+            plot.parts.append(hazards.poles(terrain.height, ends[np.array(wire.ends)[:, 2] > 0]))
+    plot.parts += [hazards.wall(terrain.height, **wall.model_dump()) for wall in scenario.walls]
+    plot.parts += [hazards.water(terrain, np.array(pond.area)) for pond in scenario.water]
+
+
+def _intruder(rng: np.random.Generator, entry: DroneEntry, forward: np.ndarray) -> Intruder:
+    drawn = rng.choice([-1, 1]) * rng.choice(_APPROACHES_DEG) + rng.uniform(-10, 10)
+    approach = np.radians(drawn if entry.approach_deg is None else entry.approach_deg)
+    gate, lead_s = Gate(np.array(entry.trigger), forward), entry.lead_s or rng.uniform(*_LEADS_S)
+    return Intruder(hazards.small_drone(), gate, entry.speed_m_s, approach, lead_s)
+
+
+def _add_crane(plot: Plot, entry: CraneEntry, forward: np.ndarray) -> Jib:
+    foot, meeting = _raised(plot.terrain, [(*entry.at, 0.0), entry.meets])
+    radius = float(np.hypot(*(meeting - foot)[:2]))
+    mast, jib = hazards.crane(foot, meeting[2] - foot[2], radius + _JIB_OVERHANG_M)
+    plot.parts.append(mast)
+    rate, lead_s = (
+        entry.speed_m_s / radius * (-1 if entry.clockwise else 1),
+        entry.lead_s or plot.rng.uniform(*_LEADS_S),
+    )
+    return Jib(jib, np.append(foot[:2], meeting[2]), Gate(meeting[:2], forward), rate, lead_s)

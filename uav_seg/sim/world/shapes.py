@@ -23,7 +23,8 @@ from numpy.typing import ArrayLike
 from uav_seg.cloud.fine_classes import LABEL_OF_FINE, Fine
 
 # Columns of Shapes.table.
-KIND, A, B, RADIUS, YAW, TILT, LEAF_DENSITY, FINE, COLUMNS = 0, 1, 4, 7, 8, 9, 10, 11, 12
+KIND, A, B, RADIUS, YAW, TILT, LEAF_DENSITY, FINE, OWN_REFLECTANCE, COLUMNS = 0, 1, 4, 7, 8, 9, 10, 11, 12, 13
+USUAL = -1.0  # as a shape's own reflectance: it has that of its class
 CAPSULE, BOX, ROOF, SPHEROID, CONE = range(5)
 
 
@@ -110,6 +111,11 @@ class Shapes:
         boxes = self.boxes[:, :, : len(low)]
         return self[((boxes[:, 1] >= low) & (boxes[:, 0] <= high)).all(axis=1)]
 
+    def reflecting(self, reflectance: float) -> "Shapes":
+        table = self.table.copy()
+        table[:, OWN_REFLECTANCE] = reflectance
+        return Shapes(table)
+
     def placed(self, position: ArrayLike, yaw: float = 0.0) -> "Shapes":
         """Turned about z, then moved."""
         table = self.table.copy()
@@ -152,7 +158,7 @@ def solids(
     table = np.empty((*np.broadcast(a, b).shape[:-1], COLUMNS))
     table[..., A : A + 3], table[..., B : B + 3] = a, b
     table[..., KIND], table[..., FINE], table[..., LEAF_DENSITY] = kind, fine, leaf_density
-    table[..., RADIUS], table[..., YAW], table[..., TILT] = radius, yaw, tilt
+    table[..., RADIUS], table[..., YAW], table[..., TILT], table[..., OWN_REFLECTANCE] = radius, yaw, tilt, USUAL
     return Shapes(table.reshape(-1, COLUMNS))
 
 
