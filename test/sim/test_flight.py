@@ -15,10 +15,10 @@ from uav_seg.config import Config, Margins
 from uav_seg.errors import InputError
 from uav_seg.flight.navigator import Mode, Update
 from uav_seg.pipeline import Pipeline
-from uav_seg.sim.campaign import ResultLog, simulate
+from uav_seg.sim.campaign import ResultLog, read_results, simulate
 from uav_seg.sim.flight import Flight, Setup
 from uav_seg.sim.labelling import Labels, make_labeller
-from uav_seg.sim.results import Outcome, summarise
+from uav_seg.sim.results import TIMINGS, Outcome, summarise
 
 HOP = "start: [0, 0, 5]\ngoal: [6, 0, 5]\nfence: [[-15, -15], [15, 15]]\n"
 WALL = (
@@ -28,7 +28,7 @@ WALL = (
 
 
 class Blind:
-    """Flies straight to the goal in 4 s, whatever is in the way."""
+    """Flies straight to the goal, whatever is in the way."""
 
     def __init__(self, config, sensor, mount_rotation):
         self.sent = False
@@ -42,12 +42,20 @@ class Blind:
     def set_waypoints(self, waypoints):
         self.goal = waypoints[-1]
 
+    def seconds(self, length_m):
+        return max(4, round(length_m / 3.5))
+
     def step(self, scan, state, now):
         if self.sent:
             return Update(None, None, Mode.FLYING)
         self.sent, way = True, self.goal - state.position
-        angle = np.linspace(0, 2 * np.pi, round(4 / STEP_S) + 1)[:, None]
-        rows = (angle - np.sin(angle)) / 2 / np.pi, (1 - np.cos(angle)) / 4, np.sin(angle) * np.pi / 8
+        seconds = self.seconds(np.linalg.norm(way))
+        angle = np.linspace(0, 2 * np.pi, round(seconds / STEP_S) + 1)[:, None]
+        rows = (
+            (angle - np.sin(angle)) / 2 / np.pi,
+            (1 - np.cos(angle)) / seconds,
+            np.sin(angle) * 2 * np.pi / seconds**2,
+        )
         position, velocity, acceleration = (share * way for share in rows)
         return Update(
             Trajectory(now, state.position + position, velocity, acceleration, 0 * angle[:, 0]), None, Mode.FLYING
@@ -60,7 +68,7 @@ def make_setup(folder, text, **options):
 
 
 def repeatable(result):
-    return result.model_dump(exclude={"latency_ms", "real_time_factor"})
+    return result.model_dump(exclude=TIMINGS)
 
 
 def test_a_blind_pilot_hits_what_the_pipeline_flies_round(tmp_path):
@@ -76,24 +84,79 @@ def test_a_blind_pilot_hits_what_the_pipeline_flies_round(tmp_path):
 
 def test_a_forward_sensor_gets_out_of_the_nook_that_it_starts_in():
     """In this seed, the search's lattice has room for one place only."""
-    flight = Flight(Setup("city", "avia", labels=Labels.DEAD), 40022)
+    flight = Flight(Setup("city", "avia", labels=Labels.DEAD, conditions="mild"), 40022)
     assert any(np.linalg.norm(flight.step().true_position - flight.world.start) > 4 for _ in range(600))
 
 
 def test_scans_from_a_leaning_drone_put_the_ground_where_it_is(tmp_path):
     steps = []
-    Flight(make_setup(tmp_path, HOP, pipeline_type=Blind), 0).run(steps.append)
+    Flight(make_setup(tmp_path, HOP, pipeline_type=Blind, conditions="mild"), 0).run(steps.append)
     assert max(np.degrees(np.arccos(step.scan.rotation[2, 2])) for step in steps) > 10
     assert max(np.percentile(np.abs(step.scan.xyz[:, 2]), 90) for step in steps) < 0.2
 
 
 def test_a_trajectory_reaches_the_vehicle_only_after_the_latency(tmp_path):
-    flight = Flight(make_setup(tmp_path, HOP, pipeline_type=Blind), 0)
+    flight = Flight(make_setup(tmp_path, HOP, pipeline_type=Blind, conditions="mild"), 0)
     sent = flight.step().update.trajectory
     flight.step()
     assert flight.drone.vehicle.trajectory is None
     flight.step()
     assert flight.drone.vehicle.trajectory is sent
+
+
+@pytest.mark.parametrize(("charged", "scans"), [(False, 2), (True, 4)])
+def test_planning_time_delays_the_trajectory_if_it_is_charged(tmp_path, monkeypatch, charged, scans):
+    clock = [0.0]
+    monkeypatch.setattr("uav_seg.sim.stopwatch.process_time", lambda: clock[0])
+
+    class Slow(Blind):
+        def step(self, scan, state, now):
+            clock[0] += 0.0 if self.sent else 0.3
+            return super().step(scan, state, now)
+
+    flight = Flight(make_setup(tmp_path, HOP, pipeline_type=Slow, conditions="mild", charge_planning=charged), 0)
+    flight.step()
+    assert [flight.step() and flight.drone.vehicle.trajectory is None for _ in range(5)].index(False) == scans - 1
+    result = flight.run()
+    assert (result.processor_latency_ms[:2], result.stack_processor_s, result.network_processor_s) == ([300, 0], 0.3, 0)
+    assert summarise([result])["stack_load"] == pytest.approx(0.3 / result.duration_s, abs=1e-3)
+
+
+def test_the_follower_refuses_a_trajectory_beyond_the_limits_that_a_mild_flight_takes(tmp_path):
+    class Rash(Blind):
+        def seconds(self, length_m):
+            return 2
+
+    setup = make_setup(tmp_path, HOP, pipeline_type=Rash)
+    harsh, mild = (Flight(replace(setup, conditions=each), 0).run() for each in ("harsh", "mild"))
+    assert (harsh.outcome, harsh.follower_refusals, mild.outcome) == (Outcome.STALLED, 1, Outcome.REACHED)
+    assert "acceleration_m_s2" in harsh.follower_complaint
+    assert harsh.goal_distance_m == pytest.approx(6, abs=0.3)
+
+
+def test_a_harsh_flight_has_a_fence_only_if_a_file_gives_one(tmp_path):
+    def fence(scenario, conditions):
+        setup = Setup(scenario, "vlp16", "none", pipeline_type=Blind, conditions=conditions)
+        return Flight(setup, 0).config.planner.bounds
+
+    assert fence("city", "harsh") is fence("open", "harsh") is None
+    assert fence("city", "mild")
+    assert fence(make_setup(tmp_path, HOP).scenario, "harsh")[:2] == (-15, -15)
+
+
+def test_a_flight_that_arrives_fails_if_it_broke_a_margin(tmp_path):
+    text = "start: [0, 0, 15]\ngoal: [30, 0, 15]\nwires: [{ends: [[15, -30, 19], [15, 30, 19]], reflectance: %g}]"
+    seen, unseen = (
+        Flight(replace(make_setup(tmp_path, text % share, pipeline_type=Blind), sensor="os1"), 0).run()
+        for share in (0.2, 0)
+    )
+    assert seen.outcome is unseen.outcome is Outcome.REACHED
+    assert seen.broken_margins == {"wire": pytest.approx(4, abs=0.2)}
+    assert (unseen.least_wire_distance_m, unseen.least_returned_wire_distance_m) == (pytest.approx(4, abs=0.2), None)
+    assert (seen.failed, unseen.failed) == (True, False)
+    summary = summarise([seen, unseen])
+    assert (summary["broken_margins"], summary["median_time_to_goal_s"]) == (1, seen.duration_s)
+    assert summary["total_time_to_goal_s"] == pytest.approx(2 * seen.duration_s)
 
 
 def test_a_seed_flies_the_same_alone_and_in_another_process(tmp_path):
@@ -140,16 +203,22 @@ def test_a_result_of_format_1_opens(tmp_path):
     )
     log = ResultLog(tmp_path, Setup("city"))
     log.path.write_text(f"{log.header}\n{stored}\n")
-    assert log.read()[4].model_dump(mode="json") == json.loads(stored)
+    result = log.read()[4]
+    assert result.model_dump(mode="json") == dict.fromkeys(type(result).model_fields) | json.loads(stored)
+    assert (result.failed, result.model_copy(update={"least_wire_distance_m": 2.9}).failed) == (False, True)
+    assert summarise([result])["stack_load"] is None
+    log.path.write_text(f'{{"setup": {{"uav_seg": "0.2.0"}}, "version": 1}}\n{stored}\n')
+    assert read_results(log.path) == {4: result}
 
 
 def test_results_of_different_setups_never_mix(tmp_path):
     setup = make_setup(tmp_path, HOP)
     changes = {"sensor": "os1", "labels": Labels.RANDOM, "pipeline_type": Blind, "known_world": True}
+    changes |= {"conditions": "mild", "mount_pitch_deg": 20, "charge_planning": True}
     changes["config"] = Config(margins=Margins(wire_m=6))
     logs = [ResultLog(tmp_path, each) for each in (setup, *(replace(setup, **{k: v}) for k, v in changes.items()))]
     logs.append(ResultLog(tmp_path, make_setup(tmp_path, WALL)))  # the same file, edited
-    assert len({log.path for log in logs}) == 7
+    assert len({log.path for log in logs}) == 10
     logs[0].path.write_text(logs[1].header + "\n")
     with pytest.raises(InputError, match="other settings"):
         logs[0].read()
@@ -196,6 +265,8 @@ def test_the_command_traces_and_draws_one_flight_and_resumes_a_campaign(tmp_path
         ["desert", "--flights", "2", "--jobs", "1"],
         ["city", "--sensor", "os9"],
         ["city", "--labels", "good"],
+        ["city", "--conditions", "stormy"],
+        ["city", "--mount-pitch", "nan"],
         ["city", "--flights", "0"],
         ["city", "--seed", "-1"],
         ["city", "--model", "missing.safetensors"],

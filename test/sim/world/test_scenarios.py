@@ -47,6 +47,17 @@ def test_a_file_gets_what_it_asks_for(tmp_path):
     assert world.movers[0].speed_m_s == 5
 
 
+def test_wires_and_walls_are_where_the_file_puts_them(tmp_path):
+    world = world_of(
+        tmp_path,
+        ENDS + "wires: [{ends: [[20, -50, 30], [20, 50, 30]], sag_m: 3, diameter_m: 0.04}]\n"
+        "walls: [{ends: [[60, -9], [60, 9]], base_m: 10, height_m: 12, thickness_m: 2}]\n",
+    )
+    to_anything, to_wire = world.distances([(20, 0, 25), (20, 52, 20), (60, 0, 8), (63, 0, 11), (60, 0, 14)])
+    assert to_wire[0] == pytest.approx(1.98, abs=0.01)
+    np.testing.assert_allclose(to_anything[1:], [1.85, 2, 2, 2])
+
+
 def test_bare_ground_is_a_world(tmp_path):
     assert np.array(world_of(tmp_path, ENDS).distances([(3, 4, 5)])).tolist() == [[5], [np.inf]]
 
@@ -65,6 +76,12 @@ def test_bare_ground_is_a_world(tmp_path):
         (ENDS + "woods: [{area: [[-2000, -2000], [2000, 2000]]}]", "limit is 10,000"),
         (ENDS + "buildings: [{at: [0, 0], size_m: [9, 9, 9]}]", "start is inside"),
         (ENDS + "fence: [[-5, -5], [50, 5]]", "goal is outside"),
+        (ENDS + "wires: [{ends: [[9, 0, 0], [9, 0, 30]], sag_m: 1}]", "eighth of its span"),
+        (ENDS + "wires: [{ends: [[9, 0, 3], [9, 0, 3]]}]", "1 m apart"),
+        (ENDS + "walls: [{ends: [[9, 0], [9, 9]], height_m: 3, base_m: 4}]", "under its height_m"),
+        (ENDS + "cranes: [{at: [9, 0], meets: [9, 0, 5]}]", "5 to 80 m"),
+        (ENDS + "drones: [{trigger: [9, 0], speed_m_s: 30}]", "drones.0.speed_m_s"),
+        (ENDS + "conditions: {odometry_delay_s: 1}", "odometry_delay_s"),
     ],
 )
 def test_a_wrong_file_is_refused_in_one_line(tmp_path, text, cause):
