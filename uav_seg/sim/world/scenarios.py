@@ -39,7 +39,7 @@ def build_scenario(scenario: Scenario, path: str | Path, seed: int, rng: np.rand
         raise InputError(f"{path}: the woods would hold {count:,.0f} trees, and the limit is {MOST_TREES:,}")
     ends = np.array([scenario.start, scenario.goal])
     fence = np.array(scenario.fence) if scenario.fence else _around(ends[:, :2], _FENCE_ROOM_M)
-    places = [fence, *(line.route for line in scenario.lines), *(pond.area for pond in scenario.water)]
+    places: list[ArrayLike] = [fence, *(line.route for line in scenario.lines), *(pond.area for pond in scenario.water)]
     places += [*(wall.ends for wall in scenario.walls), *(np.array(wire.ends)[:, :2] for wire in scenario.wires)]
     region = _around(np.concatenate(places), _HORIZON_M)
     plot = Plot(rng, hills(rng, region, **scenario.terrain.model_dump()))

@@ -26,7 +26,7 @@ _TO_WIRE_M = {"descent_by_line": (4.0, 7.0), "line_crossing": (0.0, 2.5)}  # fro
 def draw_trial(name: str, seed: int, rng: Rng) -> World:
     nearest, furthest = _TO_WIRE_M.get(name, (0.0, np.inf))
     while True:
-        world = build_scenario(Scenario(**(_USUAL | TRIALS[name](rng))), name, seed, rng)
+        world = build_scenario(Scenario.model_validate(_USUAL | TRIALS[name](rng)), name, seed, rng)
         way = np.linspace(world.start, world.goal, 200)
         has_room = Slack(world.terrain, world.shapes)(way[[0, -1]]).min() >= _LEAST_SLACK_M
         if has_room and nearest <= world.distances(way)[1].min() <= furthest:
