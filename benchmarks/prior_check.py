@@ -34,7 +34,8 @@ def main(first_seed: int = 200, worlds: int = 5) -> None:
     for kind in ("corridor", "city", "forest"):
         confirmed: Counter[str] = Counter()
         for seed in range(first_seed, first_seed + worlds):
-            flight, way = Flight(Setup(kind, model="none"), seed), np.random.default_rng(seed).uniform(0, 2 * np.pi)
+            flight = Flight(Setup(kind, model="none", conditions="mild"), seed)
+            way = np.random.default_rng(seed).uniform(0, 2 * np.pi)
             flight.pipeline.cancel()
             scans = [flight.step().scan for _ in range(CHECKED_SCANS)]
             centre, returns = scans[-1].origin, np.concatenate([scan.xyz for scan in scans])

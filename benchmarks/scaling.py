@@ -63,7 +63,7 @@ def write_bags(folder):
     from uav_seg.sim.records.bag import recording
 
     for name, (world, sensor, scans) in BAGS.items():
-        flight = Flight(Setup(world, sensor, model="none"), 0)
+        flight = Flight(Setup(world, sensor, model="none", conditions="mild"), 0)
         with recording(folder / f"{name}.mcap", flight) as add:
             for _ in range(scans):
                 add(flight.step())

@@ -36,7 +36,7 @@ def cells(player):
 @pytest.fixture(scope="module")
 def flown():
     """The first seconds of a simulated flight."""
-    flight = Flight(Setup("city", "vlp16", model="none"), 1)
+    flight = Flight(Setup("city", "vlp16", model="none", conditions="mild"), 1)
     return flight, [flight.step() for _ in range(25)]
 
 
