@@ -21,6 +21,7 @@ from uav_seg.runtime.threads import in_order
 from uav_seg.sim.campaign import simulate
 from uav_seg.sim.flight import Setup
 from uav_seg.sim.labelling import Labels
+from uav_seg.sim.results import TIMINGS
 
 distributed = pytest.importorskip("distributed")
 
@@ -116,8 +117,7 @@ def test_flights_come_out_the_same_though_a_worker_is_killed(client, unlucky, tm
     (tmp_path / "hop.yaml").write_text("start: [0, 0, 5]\ngoal: [2, 0, 5]\nfence: [[-8, -8], [8, 8]]\n")
     setup = Setup(str(tmp_path / "hop.yaml"), "vlp16", labels=Labels.DEAD)
     here, there = simulate(setup, [1])[0], simulate(setup, [0, 1], workers=unlucky)[1]
-    timings = {"latency_ms", "real_time_factor"}
-    assert here.model_dump(exclude=timings) == there.model_dump(exclude=timings)
+    assert here.model_dump(exclude=TIMINGS) == there.model_dump(exclude=TIMINGS)
 
     monkeypatch.chdir(tmp_path)  # which is not the worker's folder
     assert main(f"sim hop.yaml --sensor vlp16 --labels dead --scheduler {client.scheduler.address} --json".split()) == 0

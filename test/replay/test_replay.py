@@ -103,7 +103,7 @@ def test_a_recorded_flight_replays_alike_twice_with_labels_and_all_outputs(tmp_p
 def test_the_sim_command_records_a_bag_whose_goal_the_replay_follows(tmp_path, play):
     (tmp_path / "hop.yaml").write_text("start: [0, 0, 3]\ngoal: [3, 0, 3]\n")
     command = f"sim {tmp_path}/hop.yaml --sensor vlp16 --model none --out {tmp_path} --record {tmp_path}/hop.db3"
-    assert main(command.split()) == 0
+    assert main([*command.split(), "--conditions", "mild"]) == 0
     player, steps = play(tmp_path / "hop.db3", ["vlp16"])
     assert len(steps) == player.inputs.bag.topics["/points"].count > 10
     last = [step.update.trajectory for step in steps if step.update.trajectory is not None][-1]
