@@ -53,7 +53,7 @@ class Pipeline:
     def check_placing(self, scan: Scan) -> None:
         """Call once the step's trajectory is out. A map of misplaced scans is never flown by."""
         was_misplaced = self.placing.fault
-        self.placing.add(scan, starts_a_map=self.map.scans == 1)
+        self.placing.add(scan, starts_a_map=self.map.scans == 1, movers=self._tracker.tracks.position)
         if was_misplaced and not self.placing.fault:
             self.reset_map()
 

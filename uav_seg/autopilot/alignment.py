@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from uav_seg.autopilot.tilt import MAX_TILT_DEG, TiltWatch
 from uav_seg.cloud.motion_limits import MAX_ACCELERATION_M_S2, MAX_TURN_DEG_S
 from uav_seg.cloud.poses import PoseBuffer, heading
-from uav_seg.cloud.rotations import wrapped
+from uav_seg.cloud.rotations import quaternion_of, wrapped
 from uav_seg.cloud.trajectory import State
 
 SHIFT_MEMORY_S = 0.3  # short, because a compass error moves the shift in step with the drone's speed
@@ -98,7 +97,7 @@ class Alignment:
             self._poses.clear()
             self.tilt.forget_motion()
             self.placement, self._mark = self.placement and self.placement.then(reset), None
-        self._poses.add(stamp, reading.position, Rotation.from_matrix(reading.attitude).as_quat())
+        self._poses.add(stamp, reading.position, quaternion_of(reading.attitude))
         self.reading, self.read_at = reading, stamp
         return reset
 

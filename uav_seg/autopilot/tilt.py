@@ -45,7 +45,9 @@ class TiltWatch:
         while abs(stamp - self._recent[0][0]) > WITHIN_S:
             self._recent.popleft()
         pairs = list(zip((odometry, autopilot), self._recent[0][1:], strict=True))
-        axes = Rotation.from_matrix([new[:3, :3] @ old[:3, :3].T for new, old in pairs]).as_rotvec(degrees=True)
+        turns = np.array([new[:3, :3] @ old[:3, :3].T for new, old in pairs])
+        is_wide = turns[1].trace() <= 1 + 2 * math.cos(math.radians(TURN_DEG))  # spares SciPy's slow conversion
+        axes = Rotation.from_matrix(turns).as_rotvec(degrees=True) if is_wide else np.zeros((2, 3))
         ways = np.array([new[:3, 3] - old[:3, 3] for new, old in pairs])
         if TURN_DEG <= abs(axes[1, 2]) <= WIDEST_TURN_DEG and (angle := _angle_deg(axes, turn)) is not None:
             self.measured_deg = angle

@@ -13,24 +13,27 @@ def wrapped(angle: Any) -> Any:
 
 def rotation_matrix(xyzw: ArrayLike) -> np.ndarray:
     """(..., 3, 3) from (..., 4) quaternions of any length but zero."""
-    x, y, z, w = np.moveaxis(np.asarray(xyzw, float), -1, 0)
+    x, y, z, w = np.asarray(xyzw, float).T
     rows = [
         [w * w + x * x - y * y - z * z, 2 * (x * y - z * w), 2 * (x * z + y * w)],
         [2 * (x * y + z * w), w * w - x * x + y * y - z * z, 2 * (y * z - x * w)],
         [2 * (x * z - y * w), 2 * (y * z + x * w), w * w - x * x - y * y + z * z],
     ]
-    return np.moveaxis(np.array(rows) / (x * x + y * y + z * z + w * w), (0, 1), (-2, -1))
+    return (np.array(rows) / (x * x + y * y + z * z + w * w)).T.swapaxes(-1, -2)
 
 
 def position_and_quaternion(pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of a 4 x 4 matrix; the quaternion as x y z w."""
-    turn = pose[:3, :3]
+    return pose[:3, 3], quaternion_of(pose[:3, :3])
+
+
+def quaternion_of(turn: np.ndarray) -> np.ndarray:
     trace, skew = np.trace(turn), turn - turn.T
     products = np.empty((4, 4))  # of the quaternion's parts with each other, times 4
     products[:3, :3], products[3, 3] = turn + turn.T + (1 - trace) * np.eye(3), 1 + trace
     products[3, :3] = products[:3, 3] = skew[2, 1], skew[0, 2], skew[1, 0]
     surest = products[products.diagonal().argmax()]
-    return pose[:3, 3], surest / np.linalg.norm(surest)
+    return surest / np.linalg.norm(surest)
 
 
 def mount_matrix(mount: ArrayLike) -> np.ndarray:

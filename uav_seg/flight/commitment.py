@@ -11,7 +11,7 @@ from uav_seg.flight.visibility import Air, seen_prefix
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.tracks.model import NO_TRACKS
 from uav_seg.planning.check import Violation, check, check_bounds, chord_slack, first_unseen, track_slack
-from uav_seg.planning.escape import DIRECTIONS, Nearby
+from uav_seg.planning.escape import DIRECTIONS, Nearby, exact_slack
 from uav_seg.planning.polylines import first_metres, subdivide
 from uav_seg.planning.space import Space, slack_along
 from uav_seg.planning.timing import KEPT_ROWS, Motion, braking_distance, chase, emergency, follow
@@ -41,12 +41,17 @@ class Commitment:
         expected = self.motion.rows_from(now, 2).trajectory().sample(now).position
         return bool(np.linalg.norm(state.position - expected) > LAG_FACTOR * self.config.drone.tracking_error_m)
 
+    def is_leaving(self, now: float) -> bool:
+        """Whether what is being flown ends outside every margin, and still passes the check."""
+        flown = self.motion.rows_from(now).trajectory()
+        return exact_slack(self.map, flown.position[-1], 0.0) >= 0 and self._violation(flown, now) is None
+
     def fly(
         self, space: Space, air: Air | None, limits: Limits, leg: Leg, now: float
     ) -> tuple[Trajectory | None, Violation | None, np.ndarray]:
         """The trajectory along the leg. If that fails the check: a stop if the old one now fails too, why, and where."""
         kept, slack = self.kept(now), np.abs(slack_along(space, leg.path))
-        for caution in (1.0, 4.0):
+        for caution in (1.0, 3.0):
             motion = follow(kept, leg.path, slack, limits, leg.look_at, caution)
             trajectory = motion.trajectory()
             if (violation := self._violation(trajectory, now, TRACK_BUFFER_M) or _blind(trajectory, air)) is None:

@@ -10,7 +10,15 @@ from uav_seg.cloud.rotations import wrapped
 from uav_seg.flight.promise import Promise
 from uav_seg.flight.steering import steer
 from uav_seg.flight.visibility import BUFFER_M, Air, seen_prefix
-from uav_seg.planning.polylines import arc_length, first_metres, interpolate, remainder, spline_points, subdivide
+from uav_seg.planning.polylines import (
+    arc_length,
+    first_metres,
+    interpolate,
+    remainder,
+    resample,
+    spline_points,
+    subdivide,
+)
 from uav_seg.planning.routing import keeps_slack
 from uav_seg.planning.space import Space
 from uav_seg.planning.timing import YAW_LEAD_M, Motion, braking_distance
@@ -86,9 +94,14 @@ class Guidance:
 
 
 def _rounded(space: Space, air: Air, corners: np.ndarray) -> np.ndarray:
-    curve, lenient = spline_points(corners, 4), air.scaled(0.9)._replace(reach=air.reach - BUFFER_M / 2)
-    curve = curve[: seen_prefix(lenient, curve)]
-    return curve if len(curve) > 2 * len(corners) and keeps_slack(space, curve) else subdivide(corners, space.voxel)
+    """The smoothest curve near the corners that can be flown, since every bend costs speed."""
+    lenient = air.scaled(0.85)._replace(reach=air.reach - BUFFER_M / 2)
+    for count in sorted({min(count, len(corners)) for count in (3, 4, 6, len(corners))}):
+        curve = spline_points(resample(corners, count), 40 // count)
+        curve = curve[: seen_prefix(lenient, curve)]
+        if arc_length(curve)[-1] > 0.85 * arc_length(corners)[-1] and keeps_slack(space, curve, space.least_slack):
+            return curve
+    return subdivide(corners, space.voxel)
 
 
 def _in_view(leg: Leg, promise: Promise, yaw: float) -> Leg:

@@ -9,6 +9,7 @@ from uav_seg.flight.visibility import BUFFER_M
 from uav_seg.mapping.live_map import FREE, LiveMap
 
 LIFT_M = 1.5
+SIGHTS = 24
 GROUND_NEAR_M = 8.0  # a Mid-360 at rest sees the ground from 4.5 m on
 SPREAD = math.radians(20)  # from the line of sight to the nearer edge of the view, where the view is that wide
 
@@ -19,6 +20,7 @@ class Launch:
     def __init__(self, map: LiveMap, position: np.ndarray, reach: float) -> None:
         self.map, self._half = map, reach + 2 * BUFFER_M
         self.top = position.copy()  # where it sets off from
+        self._opened = np.zeros(SIGHTS, int)  # how many places along each line of sight
         self._is_rising = _is_landed(map, position)
         if self._is_rising:
             self.top[2] += LIFT_M
@@ -36,14 +38,17 @@ class Launch:
         spread = min(SPREAD, (upper - lower) / 2)
         pitch = min(max(0.0, lower + spread), upper - spread)
         ranges = np.arange(0, self._half / math.tan(spread) + self.map.sensor.min_range_m + voxel, self._half / 2)
-        turns = np.linspace(0, math.tau, 24, endpoint=False)
-        sights = np.column_stack([np.cos(turns), np.sin(turns), np.full(24, math.tan(pitch))])
+        turns = np.linspace(0, math.tau, SIGHTS, endpoint=False)
+        sights = np.column_stack([np.cos(turns), np.sin(turns), np.full(SIGHTS, math.tan(pitch))])
         points = self.top + sights[:, None] * ranges[:, None]
         probes = self.top + sights[:, None] * (ranges[:, None] + self._half + 2 * voxel)  # past all that is assumed
         cells = np.clip((probes - origin) / voxel, 0, np.array(self.map.state.shape) - 1).astype(int)
         is_clear = self.map.state[cells[..., 0], cells[..., 1], cells[..., 2]] == FREE
-        for point in points[np.logical_or.accumulate(is_clear[:, ::-1], axis=1)[:, ::-1]]:
-            self.map.mark_free(point - self._half, point + self._half)
+        opened = np.maximum((is_clear * np.arange(1, len(ranges) + 1)).max(axis=1), self._opened)
+        for line, first, stop in zip(points, self._opened, opened, strict=True):
+            for point in line[first:stop]:
+                self.map.mark_free(point - self._half, point + self._half)
+        self._opened = opened
 
 
 def _is_landed(map: LiveMap, position: np.ndarray) -> bool:

@@ -26,6 +26,7 @@ from uav_seg.planning.space import make_space, slack_along
 from uav_seg.planning.timing import HOVER_M_S, Motion
 
 INFLATION_CELLS = 1.8
+WAYS_OUT = 6  # of a margin, that are tested against the obstacles themselves
 RANGE_M = 300.0  # of a route; one to a goal further off is planned toward it
 UNBOUNDED = np.array([[-np.inf] * 3, [np.inf] * 3])
 
@@ -131,7 +132,7 @@ class Navigator:
         top = np.append(head[:2], min(self._launch.top[2], self._room[1, 2]))
         leg = Leg(subdivide(np.array([head, top]), around.space.voxel / 2))
         trajectory, violation, _ = commitment.fly(around.space, None, around.promise.limits, leg, around.now)
-        if violation or top[2] - head[2] < 0.01:  # it cannot rise, so it sets off from where it is
+        if (violation or top[2] - head[2] < 0.01) and not around.kept.head_velocity.any():  # it cannot rise, so it sets off from where it is
             self._launch.top = self._set_off = head
         return Update(trajectory, None, Mode.FLYING, "taking off")
 
@@ -143,7 +144,9 @@ class Navigator:
         if is_clear or not (self._waypoints or self._has_been_clear):
             return None
         air, self._set_off = around.air.scaled(0.0), head
-        path, _ = escape(self.map, space, head, lambda ray: seen_prefix(air, ray))
+        if commitment.is_leaving(around.now):
+            return Update(None, None, Mode.FLYING, "leaving a margin")
+        path, _ = escape(self.map, space, head, lambda ray: seen_prefix(air, ray), WAYS_OUT)
         if len(path) == 1:
             reason = f"{Failure.START_OCCUPIED.value}: inside a margin, and every seen way out comes closer"
             return self._resting(commitment.stop(around.now), reason)

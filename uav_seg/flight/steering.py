@@ -19,7 +19,7 @@ from uav_seg.planning.timing import ACROSS_SHARE, usable_acceleration
 STEPS, BEAM = 10, 32
 FLYING_COST, SHORT_COST = 0.85, 1.5  # of a metre flown, and of one that a path is short by; a metre left costs 1
 _TURNS = np.array([0.0, 1, -1, 3, -3, 8, -8])  # in the turns of one step at full speed
-_SLOPES = np.array([0.35, 0.7, 1.1, 1.7])  # in those of the pace; steeper would be too slow to tilt the drone
+_GENTLEST, _STEEPEST = 0.05, 1.7  # a slope, and times that of the pace: steeper is too slow to tilt the drone
 _HEADINGS = np.linspace(-np.pi, np.pi, 24, endpoint=False)  # from rest
 _X, _Y, _Z, _HEADING, _PITCH, _COST, _SCORE, _AIM, _PARENT = range(9)
 
@@ -43,7 +43,8 @@ def steer(
     needed, most = lengths.tolist()
     places = np.linspace(0, min(arc[-1], 2 * most), 13)
     aims = interpolate(np.column_stack([route, spent[-1] - spent]), arc, places)
-    angles = np.arctan(np.concatenate([[0], _SLOPES / space.pace.climb, -_SLOPES / space.pace.descent]))
+    up, down = (_GENTLEST * (_STEEPEST / _GENTLEST / pace) ** np.linspace(0, 1, 4) for pace in space.pace[:2])
+    angles = np.arctan(np.concatenate([[0], up, -down]))
     pitches = np.column_stack([angles, np.sin(angles), np.cos(angles)])
     agility = Agility(limits.speed_m_s, limits.climb_m_s, limits.descent_m_s, usable_acceleration(limits), pitches)
     to_beat = spent[-1] - (1 - FLYING_COST) * arc[seen - 1] + SHORT_COST * max(needed - arc[seen - 1], 0.0) - most / STEPS

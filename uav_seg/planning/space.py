@@ -8,7 +8,6 @@ from numba import njit
 from uav_seg.mapping.distance_field import CAP_CELLS, STEPS_PER_CELL, DistanceField
 from uav_seg.planning.floor import OPEN, TILE_M, Floor, low_cost_and_gradient
 
-
 Vector = tuple[float, float, float]
 
 

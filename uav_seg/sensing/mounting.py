@@ -7,6 +7,7 @@ shows nothing, such as level ground, accuses nothing. Nor does a point that the 
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from uav_seg.cloud.scan import Scan
@@ -18,6 +19,7 @@ NEAR_M, FAR_M = 4.0, 40.0  # what is nearer, such as leaves, was seen from anoth
 KEPT_POINTS, TESTED_POINTS = 20_000, 500
 LEAST_POINTS, LEAST_RATIO = 25, 5  # a mounting wins by the points that fit it alone: so many, and times the other's
 WINS, FADING = 2.5, 0.1  # three wins, close together: one in two hundred comparisons is won by chance
+NO_MOVERS = np.empty((0, 3))
 WRONG_MOUNT = "the scans line up better under another mounting: check the LiDAR's roll, pitch and yaw on the body"
 
 # The given mounting first. Then axes mixed up in every way, and a forward or backward tilt that was left out.
@@ -41,7 +43,8 @@ class MountWatch:
     def is_wrong(self) -> bool:
         return bool(self._wins.max() >= WINS)
 
-    def add(self, scan: Scan) -> None:
+    def add(self, scan: Scan, movers: np.ndarray = NO_MOVERS) -> None:
+        """`movers` are places where something moves, such as a crane's jib, which lines up under a wrong mounting."""
         if len(scan.xyz) < TESTED_POINTS:
             return
         earlier = self._earlier = self._earlier or scan
@@ -49,17 +52,18 @@ class MountWatch:
         if abs(scan.stamp - earlier.stamp) <= WITHIN_S and apart <= MOST_APART_M:
             if apart < APART_M:
                 return
-            fits, clashes = self._compare(scan, earlier)
+            fits, clashes = self._compare(scan, earlier, movers)
             gained, lost = (fits & clashes[0]).sum(axis=1), (fits[0] & clashes).sum(axis=1)
             self._wins -= FADING * (self._wins < WINS)
             self._wins = np.clip(self._wins + _beats(gained, lost) - _beats(lost, gained), 0, WINS + 1)
         self._earlier = scan
 
-    def _compare(self, scan: Scan, earlier: Scan) -> tuple[np.ndarray, np.ndarray]:
+    def _compare(self, scan: Scan, earlier: Scan, movers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each (turns, points): whether a point lands on the earlier scan, and whether that saw other ranges there."""
         points = self._sample(scan, 4 * TESTED_POINTS)
         ranges = np.linalg.norm(points, axis=1)
-        points = points[(ranges > NEAR_M) & (ranges < FAR_M)][:TESTED_POINTS]
+        is_still = cdist(points, (movers - scan.origin) @ scan.rotation).min(axis=1, initial=np.inf) > NEAR_M
+        points = points[(ranges > NEAR_M) & (ranges < FAR_M) & is_still][:TESTED_POINTS]
         offsets = points @ (scan.rotation @ TURNS).transpose(0, 2, 1) + (scan.origin - earlier.origin)
         placed, known = offsets @ (earlier.rotation @ TURNS), self._sample(earlier, KEPT_POINTS)
         occupied = np.zeros(SIDE**3, bool)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from uav_seg.cloud.scan import Scan
-from uav_seg.sensing.mounting import WRONG_MOUNT, MountWatch
+from uav_seg.sensing.mounting import NO_MOVERS, WRONG_MOUNT, MountWatch
 from uav_seg.sensing.upright import UprightWatch
 
 
@@ -41,8 +43,8 @@ class PlacingWatch:
         if scan.lidar == 0:
             self._upright.add(scan.stamp, scan.xyz, scan.origin, scan.rotation)
 
-    def add(self, scan: Scan, starts_a_map: bool) -> None:
-        self._mounts[scan.lidar].add(scan)
+    def add(self, scan: Scan, starts_a_map: bool, movers: np.ndarray = NO_MOVERS) -> None:
+        self._mounts[scan.lidar].add(scan, movers)
         if starts_a_map:
             self._upright.doubt()
         self.look_for_ground(scan)
