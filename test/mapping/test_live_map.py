@@ -8,7 +8,6 @@ from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.errors import InputError
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
-from uav_seg.mapping.live import wires as live_wires
 from uav_seg.mapping.live_map import FREE, OCCUPIED, UNKNOWN, LiveMap
 from uav_seg.mapping.obstacles import Obstacles
 
@@ -226,8 +225,8 @@ def test_a_long_flight_far_from_the_origin_keeps_memory_flat_and_the_field_true(
     assert used[-1] <= 1.1 * used[50]
     rig.scan([GROUND], origin, times=30)
     obstacles, field = rig.map.obstacles_near(*EVERYWHERE), rig.map.field
-    assert len(obstacles) == (rig.map.state == OCCUPIED).sum() > 500
-    assert (rig.state_at((obstacles.low + obstacles.high) / 2) == OCCUPIED).all()
+    assert len(obstacles) >= len(rig.map.occupied()[0]) == (rig.map.state == OCCUPIED).sum() > 500
+    assert (rig.state_at(((obstacles.low + obstacles.high) / 2)[obstacles.margin == 1]) == OCCUPIED).all()
     fresh = empty_field(field.origin, field.depth.shape, field.voxel)
     add_obstacles(fresh, obstacles)
     assert np.abs(fresh.depth.astype(int) - field.depth).max() <= 1
@@ -252,16 +251,12 @@ def test_obstacles_near_holds_every_point_and_every_margin_that_reaches(rig, sla
         assert min(slack(rig.map.obstacles_near(point, point), point), 0) == min(slack(everything, point), 0)
 
 
-def test_a_crown_labelled_wire_keeps_the_margin_and_only_its_nearest_cells_are_fitted(rig, slack_near, monkeypatch):
-    rig, fitted, find_wires = rig(), [], live_wires.find_wires
-    crown = np.random.default_rng(7).uniform((8, -10, 6), (24, 10, 9), (20_000, 3))
-    rig.scan([GROUND, [(40, -90, 0), (41, 90, 40)]], extra=crown, times=4)
-    label(rig.map, crown, Label.WIRE, times=2)
-    monkeypatch.setattr(live_wires, "find_wires", lambda hits, *more: fitted.append(hits) or find_wires(hits, *more))
-    rig.scan([GROUND], extra=crown, times=3)
-    assert 600 <= len(fitted[0]) < 700
-    assert np.percentile((fitted[0] + rig.map.field.origin)[:, 0], 90) < 15
-    assert slack_near(rig.map, [(27, 0, 7), (16, 13, 7)]).max() < 0
+def test_a_wires_label_sets_its_margin_on_what_is_thin_and_not_on_a_surface(rig, slack_near):
+    rig, piece = rig(), wire(np.arange(0, 1.2, 0.1), x=13.6)
+    label(rig.map, rig.scan([GROUND, WALL], extra=piece, times=2), Label.WIRE, times=3)
+    rig.scan([GROUND, WALL], extra=piece, times=3)
+    centres, labels = rig.map.occupied()
+    assert slack_near(rig.map, piece).max() == -5 and (labels == Label.WIRE)[np.abs(centres[:, 1]) < 12].sum() == 3
 
 
 def test_labels_set_margins_and_a_few_wrong_ones_do_not(rig, slack_near):
@@ -289,11 +284,11 @@ def test_labels_take_neither_an_obstacle_nor_a_wires_margin(rig, slack_near, wro
     assert slack_near(rig.map, hits).max() < -4.99
 
 
-def test_a_lone_stray_called_a_wire_keeps_the_least_margin(rig, slack_near):
+def test_a_lone_stray_called_a_wire_is_no_obstacle(rig, slack_near):
     rig, stray = rig(), np.array([(22.0, 0, 7)])
     rig.scan([GROUND], extra=stray)
     label(rig.map, stray, Label.WIRE, times=4)
-    assert slack_near(rig.map, stray) == -1
+    assert slack_near(rig.map, stray) > 0
 
 
 def test_mark_free_frees_only_unknown_cells_and_reset_forgets(rig):

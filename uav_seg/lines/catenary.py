@@ -14,7 +14,7 @@ _SEED_DIRECTIONS = 32
 _PARTNER_SPREAD = 1.12  # of squared distances, so that the directions tried do not all come from one clump
 _MIN_BASELINE_M = 1.5  # two hits nearer than this give no direction
 _MAX_SLOPE = 2.0  # guy wires are steep; trunks and poles are steeper
-_USUAL_CURVATURE = 1 / 1200  # per metre; holds the fit of a stretch too short to show its sag
+USUAL_CURVATURE = 1 / 1200  # per metre; holds the fit of a stretch too short to show its sag
 _CURVATURE_WEIGHT = 400.0  # (noise of a hit / spread of curvatures) squared
 _CURVATURES = (1e-6, 0.05)
 
@@ -49,6 +49,12 @@ def _rise(slope: float, curvature: float, station: Any) -> Any:
 
 
 @njit(cache=True)
+def point_at(wire: Wire, station: float) -> tuple[float, float, float]:
+    rise = _rise(wire.slope, wire.curvature, station)
+    return wire.x + wire.east * station, wire.y + wire.north * station, wire.z + rise
+
+
+@njit(cache=True)
 def fit_wire(xyz: np.ndarray, rows: np.ndarray) -> Wire:
     """The least-squares catenary through xyz[rows], which must not all lie on one plumb line."""
     x = y = xx = xy = yy = 0.0
@@ -71,7 +77,7 @@ def fit_wire(xyz: np.ndarray, rows: np.ndarray) -> Wire:
             h0, h1, h2, s2, s3, s4 = h0 + h, h1 + h * s, h2 + h * q, s2 + s * s, s3 + s * q, s4 + q * q
         s2 = max(s2, 1e-9)
         mean_q = s2 / 2 / len(rows)
-        bend = (h2 - mean_q * h0 - s3 * h1 / s2 + _CURVATURE_WEIGHT * _USUAL_CURVATURE) / (
+        bend = (h2 - mean_q * h0 - s3 * h1 / s2 + _CURVATURE_WEIGHT * USUAL_CURVATURE) / (
             s4 - mean_q * s2 / 2 - s3 * s3 / s2 + _CURVATURE_WEIGHT
         )
         bend = min(max(bend, _CURVATURES[0]), _CURVATURES[1])
@@ -96,13 +102,13 @@ def _string_hits(xyz: np.ndarray, index: BoxIndex, tolerance: float, min_places:
     for seed in range(len(xyz)):
         if owner[seed] >= 0:
             continue
-        rows = _straightest_row(xyz, index, owner, seed, tolerance)
+        rows = straightest_row(xyz, index, owner, seed, tolerance, _MAX_SLOPE)
         if len(rows) < 3:
             continue
         wire = fit_wire(xyz, rows)
         for _ in range(64):
             previous = len(rows)
-            rows = _hits_along(xyz, index, owner, wire, tolerance)
+            rows = hits_along(xyz, index, owner, wire, tolerance)
             if len(rows) < 3:
                 break
             wire = fit_wire(xyz, rows)
@@ -110,7 +116,7 @@ def _string_hits(xyz: np.ndarray, index: BoxIndex, tolerance: float, min_places:
                 break
         if len(rows) < min_places:
             continue
-        rows, places = _without_far_clump(xyz, rows, wire, min_places)
+        rows, places = without_far_clump(xyz, rows, wire, min_places)
         wire = fit_wire(xyz, rows)
         if places >= min_places and wire.last - wire.first >= MIN_LENGTH_M and abs(wire.slope) <= _MAX_SLOPE:
             for row in rows:
@@ -122,7 +128,9 @@ def _string_hits(xyz: np.ndarray, index: BoxIndex, tolerance: float, min_places:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _straightest_row(xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, seed: int, tolerance: float) -> np.ndarray:
+def straightest_row(
+    xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, seed: int, tolerance: float, max_slope: float
+) -> np.ndarray:
     """The unowned hits on the best-supported line from the seed through one of its nearest neighbours."""
     low, high = np.empty(3), np.empty(3)
     for axis in range(3):
@@ -145,7 +153,7 @@ def _straightest_row(xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, seed: 
         if partner < 0:
             break
         passed = nearest * _PARTNER_SPREAD
-        if z[partner] ** 2 > _MAX_SLOPE**2 * (nearest - z[partner] ** 2):
+        if z[partner] ** 2 > max_slope**2 * (nearest - z[partner] ** 2):
             continue
         dx, dy, dz, metres, support = x[partner], y[partner], z[partner], np.uint64(0), 0
         for i in range(count):  # a bit for each metre of the line, so that a clump counts once
@@ -164,7 +172,7 @@ def _straightest_row(xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, seed: 
 
 
 @njit(cache=True, nogil=True)
-def _without_far_clump(xyz: np.ndarray, rows: np.ndarray, wire: Wire, min_places: int) -> tuple[np.ndarray, int]:
+def without_far_clump(xyz: np.ndarray, rows: np.ndarray, wire: Wire, min_places: int) -> tuple[np.ndarray, int]:
     """Any two clumps make a line, so a gap that is most of a wire is bridged only if each side is a wire by itself.
 
     Gives the hits that remain, and how many different metres they fall in.
@@ -190,7 +198,7 @@ def _without_far_clump(xyz: np.ndarray, rows: np.ndarray, wire: Wire, min_places
 
 
 @njit(cache=True, nogil=True)
-def _hits_along(xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, wire: Wire, tolerance: float) -> np.ndarray:
+def hits_along(xyz: np.ndarray, index: BoxIndex, owner: np.ndarray, wire: Wire, tolerance: float) -> np.ndarray:
     """The unowned hits on the wire and on its continuation, which is trusted for twice the length already known."""
     reach = min(2 * (wire.last - wire.first), MAX_GAP_M)
     first, last = wire.first - reach, wire.last + reach

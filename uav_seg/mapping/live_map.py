@@ -13,19 +13,19 @@ from uav_seg.config import Config
 from uav_seg.errors import InputError
 from uav_seg.lines.catenary import Wire
 from uav_seg.mapping.boxes import joined
-from uav_seg.mapping.distance_field import DistanceField
+from uav_seg.mapping.distance_field import DistanceField, add_obstacles
 from uav_seg.mapping.live import cells, clearing, window
 from uav_seg.mapping.live.cell_margins import boxes_of, outgrown, settle
 from uav_seg.mapping.live.cells import BLOCK, FREE, OCCUPIED, UNKNOWN
 from uav_seg.mapping.live.field import FieldUpdate, LiveField, ObstaclesNear
 from uav_seg.mapping.live.forgotten import Forgotten
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
-from uav_seg.mapping.live.lidars import LidarState
+from uav_seg.mapping.live.lidars import TICK_S, LidarState
 from uav_seg.mapping.live.range_image import RangeImage, range_image, without_blocked
-from uav_seg.mapping.live.strays import doubt_strays, drop_strays
+from uav_seg.mapping.live.strays import Strays, beside_cells, judge_strays, on_surfaces
 from uav_seg.mapping.live.votes import vote
-from uav_seg.mapping.live.wire_candidates import look_under, mark_alone
-from uav_seg.mapping.live.wires import string_wires
+from uav_seg.mapping.live.wire_candidates import look_round, mark_alone
+from uav_seg.mapping.live.wires import Changes, Wires
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.runtime.threads import alongside
 
@@ -56,13 +56,14 @@ class LiveMap:
     def reset(self) -> None:
         """Forgets everything but the sensors."""
         self._table = cells.empty_table(self._shape)
-        self._field = LiveField(self._table, self._voxel, self._margins)
+        self._strays = Strays()
+        self._wires = Wires(self._table, self._strays, self._margins[Label.WIRE])
+        self._field = LiveField(self._table, self._voxel, self._margins, self._wires.run_ons_near)
         window.claim_memory(self._table, self.field.depth)
         self.state = self._table.state
         self.fault: str | None = None
         self.scans = 0
         self._forgotten = Forgotten()
-        self.wires: list[Wire] = []  # as last fitted, in world metres
         self._corner: np.ndarray | None = None  # of the window, in blocks from the world's origin
         self._clock = self._upkeep_time = 0.0
         self._eye = np.zeros(3)  # the sensor, in cells
@@ -84,12 +85,15 @@ class LiveMap:
         self._follow(origin)
         image = range_image(xyz, origin, scan.rotation, lidar.sensor, self.field.origin, self._voxel)
         self._eye = image.eye.position
-        hit = self._settle(self._occupy(still, lidar.sensor, image))
+        touched, hanging = self._occupy(still, lidar.sensor, image)
+        hit = self._settle(touched)
         with alongside(hit.run, hit.is_long):  # nothing in this block reads or writes the field
-            self._clear(lidar, image, scan)
-            changed = self._upkeep() if self._clock - self._upkeep_time >= _UPKEEP_PERIOD_S else None
-        if changed is not None:
-            changed.run_shared()
+            changes = self._find_wires(hanging, lidar.sensor, self._clear(lidar, image, scan))
+        if len(changes.slots):
+            self._settle(changes.slots).run_shared()
+        if len(changes.added) or len(changes.removed):
+            add_obstacles(self.field, self._wires.obstacles(changes.added))
+            self._field.take_out(self._wires.obstacles(changes.removed))
         self._field.rebuild_stale(self._eye)
 
     def _follow(self, position: np.ndarray) -> None:
@@ -116,29 +120,40 @@ class LiveMap:
         for view in (view for lidar in self._lidars for view in lidar.views):
             view.eye.position[:] -= (corner - previous) * BLOCK
 
-    def _occupy(self, xyz: np.ndarray, sensor: SensorModel, image: RangeImage) -> np.ndarray:
-        """Enters the returns, judges which are strays and which hang in the air, and lists their cells."""
+    def _occupy(self, xyz: np.ndarray, sensor: SensorModel, image: RangeImage) -> tuple[np.ndarray, np.ndarray]:
+        """Enters the returns that are not strays. Lists their cells, and those of them that may hang in the air."""
         table, voxel = self._table, self._voxel
         near = sensor.wire_range_m / voxel
-        sure = max(min(_SURE_SHARE * sensor.max_range_m, clearing.SEEN_THROUGH_M) / voxel, near)
-        touched = cells.add_hits(table, xyz, self.field.origin, voxel, self._clock)
-        doubt_strays(table, touched, self._eye, near / 2, voxel, self._clock)
-        mark_alone(table, look_under(table, touched, image, voxel, near, sure), self._eye, voxel)
-        return touched
+        far = max(min(_SURE_SHARE * sensor.max_range_m, clearing.SEEN_THROUGH_M) / voxel, near)
+        sure = max(near, far / 2)
+        corner, now = self.field.origin, self._clock
+        again, new = cells.add_hits(table, xyz, corner, voxel, now, False)
+        plain = on_surfaces(image, new, corner, voxel, near)
+        first, new = cells.add_hits(table, new[plain], corner, voxel, now, True)[0], new[~plain]
+        places = self._in_cells(new)
+        beside = beside_cells(table, places, self._eye)
+        forms = judge_strays(table, places[~beside], image, voxel, sure)
+        earlier, borne_out = self._strays.add(new[~beside], forms, corner + self._eye * voxel, now)
+        late = cells.add_hits(table, earlier, corner, voxel, now - TICK_S / 2, True)[0]  # as a scan of their own
+        last = cells.add_hits(table, np.vstack([new[beside], borne_out]), corner, voxel, now, True)[0]
+        touched = np.concatenate([again, first, np.union1d(late, last)])
+        hanging = look_round(table, touched, image, voxel, sure, far)
+        mark_alone(table, hanging, self._eye, voxel)
+        return touched, hanging
 
     def _settle(self, slots: np.ndarray) -> FieldUpdate:
         """Gives cells their margins, and readies those that changed for the field."""
         return self._field.update_for(settle(self._table, slots, self._margins, self._eye, _EXACT_M / self._voxel))
 
-    def _clear(self, lidar: LidarState, image: RangeImage, scan: Scan) -> None:
-        """Empties the cells that have gone and frees unknown ones, if the LiDAR can be believed."""
+    def _clear(self, lidar: LidarState, image: RangeImage, scan: Scan) -> RangeImage:
+        """Empties the cells that have gone and frees unknown ones. Gives the picture as far as it can be believed."""
         near, far = lidar.sensor.min_range_m / self._voxel, lidar.sensor.wire_range_m / self._voxel
         seen, expected = clearing.sight(self._table, image, max(clearing.SEEN_THROUGH_M / self._voxel, far), far)
         usable = lidar.is_working(len(scan.xyz), expected) and not cells.is_full(self._table)
         self.fault = self._fault()
         if not usable:
             lidar.views.clear()
-            return
+            return image._replace(visible=np.zeros_like(image.visible))
         shade = clearing.known_surfaces(seen, image, far)
         if len(scan.blocked):  # only now, so that a covered LiDAR is still a fault
             image = without_blocked(image, scan.blocked)
@@ -147,6 +162,7 @@ class LiveMap:
         view = clearance(image, shade)
         open_cells(self.state, view, lidar.views, near, far, steepest(lidar.sensor, image.eye))
         lidar.views.append(view)
+        return image
 
     def _fault(self) -> str | None:
         if cells.is_full(self._table):
@@ -155,15 +171,15 @@ class LiveMap:
             return "the LiDAR has given no return yet: is it covered?"
         return next(filter(None, (lidar.fault(self._clock) for lidar in self._lidars)), None)
 
-    def _upkeep(self) -> FieldUpdate:
-        """What need not be done for every scan: drops strays, finds the boxes that have grown, and fits wires."""
+    def _find_wires(self, hanging: np.ndarray, sensor: SensorModel, image: RangeImage) -> Changes:
+        """Looks for new wires. A few times a second it also fits the known ones, and finds the boxes that grew."""
+        is_due = self._clock - self._upkeep_time >= _UPKEEP_PERIOD_S
+        changes = self._wires.update(self.field, image, hanging, sensor.wire_range_m, self._clock, is_due)
+        if not is_due:
+            return changes
         self._upkeep_time = self._clock
-        drop_strays(self._table, self._clock)
-        changed = outgrown(self._table, self._eye, _EXACT_M / self._voxel)
-        wires, on_wires = string_wires(self._table, self._eye, self._voxel, self._clock)
-        x, y, z = self.field.origin
-        self.wires = [wire._replace(x=wire.x + x, y=wire.y + y, z=wire.z + z) for wire in wires]
-        return self._settle(np.concatenate([changed, on_wires]))
+        grown = outgrown(self._table, self._eye, _EXACT_M / self._voxel)
+        return changes._replace(slots=np.concatenate([grown, changes.slots]))
 
     # What else goes in.
 
@@ -173,7 +189,7 @@ class LiveMap:
         if labels.shape != (len(xyz),) or confidence.shape != labels.shape:
             raise InputError(f"{len(xyz)} points came with {labels.size} labels and {confidence.size} confidences")
         known = np.where((labels > 0) & (labels < len(Label)), labels, Label.UNLABELLED).astype(np.uint8)
-        self._settle(vote(self._table, self._in_cells(xyz), known, confidence)).run_shared()
+        self._settle(vote(self._table, self._in_cells(xyz), known, confidence, self._voxel)).run_shared()
 
     def mark_free(self, low: np.ndarray, high: np.ndarray) -> None:
         """Frees the unknown cells that a small box touches: where the drone stands, or has flown."""
@@ -207,9 +223,15 @@ class LiveMap:
         """What the planner steers by: the first LiDAR's field of view, with the shortest wire range of all."""
         return replace(self._lidars[0].sensor, wire_range_m=min(lidar.sensor.wire_range_m for lidar in self._lidars))
 
+    @property
+    def wires(self) -> list[Wire]:
+        """The measured stretches, as last fitted, in world metres."""
+        return self._wires.fits
+
     def obstacles_near(self, low: np.ndarray, high: np.ndarray) -> Obstacles:
         seen = self._boxes(self._field.slots_reaching(self._in_cells(low), self._in_cells(high)))
-        return joined(seen, self.prior(np.array(low, np.float64), np.array(high, np.float64))) if self.prior else seen
+        others = self._field.others_near(np.array(low, np.float64), np.array(high, np.float64))
+        return joined(seen, *others) if others else seen
 
     def occupied(self) -> tuple[np.ndarray, np.ndarray]:
         """The centres of occupied cells, (N, 3) in world metres, and their labels."""

@@ -11,11 +11,12 @@ from uav_seg.config import Config, MapSettings, Margins
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.live import clearing
 from uav_seg.mapping.live import field as live_field
-from uav_seg.mapping.live.cells import FREE, OCCUPIED, UNKNOWN
+from uav_seg.mapping.live.cells import FREE, OCCUPIED, SLIM, SUPPORT, UNKNOWN
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
 from uav_seg.mapping.live.range_image import ROWS_PER_RADIAN, SILENT, STEPS_PER_CELL, project, range_image
+from uav_seg.mapping.live.surroundings import CLEAR_M
 from uav_seg.mapping.live.window import slide
-from uav_seg.mapping.live.wire_candidates import CLEAR_M, mark_alone
+from uav_seg.mapping.live.wire_candidates import mark_alone
 from uav_seg.mapping.live_map import LiveMap
 
 EVERYWHERE = np.full(3, -np.inf), np.full(3, np.inf)
@@ -81,9 +82,9 @@ def test_the_masks_count_what_the_records_hold(scans):
     table = cluttered(scans=scans)._table
     cells = table.cells[: table.spare_slots[1] + 1]
     solid = cells[(cells["scans"] > 0) & (table.state[tuple(cells["index"].T)] == OCCUPIED)]
-    grounded = (solid["suspended"] < 0) & (solid["strung"] == 0)
-    bits = np.unpackbits(table.masks.view(np.uint8)).reshape(-1, 2, 64).sum(axis=(0, 2))
-    assert bits.tolist() == [len(solid), grounded.sum()]
+    grounded = ((solid["suspended"] < 0) & (solid["form"] < SLIM) | (solid["form"] == SUPPORT)) & (solid["strung"] == 0)
+    bits = np.unpackbits(table.masks.view(np.uint8)).reshape(-1, 3, 64).sum(axis=(0, 2))
+    assert bits.tolist() == [len(solid), grounded.sum(), (~solid["alone"] & (solid["form"] != SLIM)).sum()]
 
     slots = np.flatnonzero(cells["suspended"] > 0).astype(np.int32)
     mark_alone(table, slots, np.zeros(3), 0.5)

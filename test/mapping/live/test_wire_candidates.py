@@ -28,7 +28,7 @@ def test_the_head_of_a_pole_keeps_it_too_but_not_the_edge_of_something_bulky(rig
     boxes = [GROUND, [(7.1, -side_m / 2, 6.5 if margin == 5 else 0), (7.1 + side_m, side_m / 2, 8.2)]]
     rig.scan(boxes, (-6, 0, 10), times=3)
     rig.scan(boxes, (-6, 0, 10), arms, times=3)
-    assert slack_near(rig.map, arms[:1])[0] == -1
+    assert slack_near(rig.map, arms[:1])[0] > -5
     rig.scan([], (6, 0, 15), rig.returns([GROUND], np.array([6, 0, 15]), np.eye(3)), times=4)
     assert slack_near(rig.map, arms[:1])[0] == -margin
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
-from uav_seg.mapping.live.cells import AHEAD, BLOCK, BOX_STEPS, FIRST_SLICE, OCCUPIED, STOP_SLICE, Table, leaf, relist
+from uav_seg.mapping.live.cells import AHEAD, BLOCK, BOX_STEPS, FIRST_SLICE, STOP_SLICE, Table, leaf, relist
 from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
 _WIRE = int(Label.WIRE)
@@ -109,10 +109,6 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
         cell = table.cells[slot]
         if not cell.slices:  # vacated since it was listed
             continue
-        if cell.doubted:
-            if not cell.strung:
-                continue
-            cell.doubted, table.state[cell.index[0], cell.index[1], cell.index[2]] = 0, OCCUPIED
         relist(table, cell)
         margin = np.float32(max(margins[cell.trusted], margins[_WIRE] if _is_thin(cell) else 0.0))
         if margin != cell.margin or _is_outgrown(cell, at, exact):

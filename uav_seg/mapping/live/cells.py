@@ -11,6 +11,9 @@ from numba import njit
 from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
+# A cell's `form`, once the rays round it have been read: as they say; with a lid over it when last seen; leaning, with
+# air to both sides, like a guy; part of a pole or a tower.
+PLAIN, ROOFED, SLIM, SUPPORT = 1, 2, 3, 4
 BLOCK = 8
 BOX_STEPS = 5  # a cell's box grows in steps of this many to the cell, so that it seldom needs drawing again
 _STEPS = BOX_STEPS - 1e-9
@@ -43,8 +46,8 @@ CELL = np.dtype(
         ("isolated", np.bool_),  # hit again and again, and far from everything
         ("strung", np.uint8),  # 0, or how well the wire through it is attested
         ("was", np.uint8),  # its state before it was occupied
-        ("doubted", np.uint8),  # 0, or how many returns it takes to make this lone one an obstacle
-        ("listed", np.uint8),  # its two bits in the table's `masks`
+        ("form", np.uint8),
+        ("listed", np.uint8),  # its three bits in the table's `masks`
     ],
 )
 BLOCK_INFO = np.dtype(
@@ -60,7 +63,7 @@ class Table(NamedTuple):
     state: np.ndarray  # (X, Y, Z) uint8
     blocks: np.ndarray  # (X, Y, Z) / BLOCK of BLOCK_INFO
     pages: np.ndarray  # (P, BLOCK ** 3) int32: the slot of each cell of a block
-    masks: np.ndarray  # (P, BLOCK, 2) int64, bit 8 * y + z of each x: hit and not doubted; that and grounded
+    masks: np.ndarray  # (P, BLOCK, 3) int64, bit 8 * y + z of each x: hit; that and grounded; that and not a wire's
     cells: np.ndarray  # (N,) CELL
     spare_pages: np.ndarray  # stacks of released numbers: [0] is the stack's height, [1] the highest number in use
     spare_slots: np.ndarray
@@ -76,7 +79,7 @@ def empty_table(shape: tuple[int, ...]) -> Table:
         np.zeros(shape, np.uint8),
         blocks,
         np.zeros((blocks.size + 1, BLOCK**3), np.int32),
-        np.zeros((blocks.size + 1, BLOCK, 2), np.int64),
+        np.zeros((blocks.size + 1, BLOCK, 3), np.int64),
         raw[skipped : skipped + (slots + 1) * CELL.itemsize].view(CELL),
         np.zeros(blocks.size + 2, np.int32),
         np.zeros(slots + 2, np.int32),
@@ -149,13 +152,14 @@ def slices_at(x: float, y: float, z: float) -> int:
 
 @leaf
 def relist(table: Table, cell: np.record) -> None:
-    """Brings `masks` up to date. It must follow a change to a cell's `scans`, `doubted`, `suspended` or `strung`."""
-    solid = (cell.scans > 0) & (cell.doubted == 0)
-    listed = solid + 2 * (solid & (cell.suspended < 0) & (cell.strung == 0))
+    """Brings `masks` up to date. It must follow a change to `scans`, `form`, `suspended`, `alone` or `strung`."""
+    solid = cell.scans > 0
+    stands = ((cell.suspended < 0) & (cell.form < SLIM)) | (cell.form == SUPPORT)
+    listed = solid + 2 * (solid & stands & (cell.strung == 0)) + 4 * (solid & (not cell.alone) & (cell.form != SLIM))
     if listed != cell.listed:
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
         page = table.blocks[x >> 3, y >> 3, z >> 3].page
-        for kind in range(2):
+        for kind in range(3):
             table.masks[page, x & 7, kind] ^= ((listed ^ cell.listed) >> kind & 1) << _in_page(0, y, z)
         cell.listed = listed
 
@@ -174,8 +178,13 @@ def vacate(table: Table, slot: int, state: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def add_hits(table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, now: float) -> np.ndarray:
-    """Enters one scan's world points, and lists the slots that they fell in."""
+def add_hits(
+    table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, now: float, create: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Enters world points, and lists the slots that had no return yet at `now`.
+
+    Unless it may `create` cells, it also gives the points in the window that fell in none.
+    """
     state, blocks, pages, cells = table.state, table.blocks, table.pages, table.cells
     # Short loops, with no branch on what they fetch, let the cache misses of many points overlap.
     slots, scale, (east, north, up) = np.zeros(len(xyz) + AHEAD, np.int32), 1 / voxel, origin
@@ -191,17 +200,22 @@ def add_hits(table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, no
     for i in range(len(xyz)):
         slots[i] = flat[np.uint64(slots[i])]
     is_hit = np.zeros((table.spare_slots[1] + len(xyz)) // 64 + 1, np.int64)  # a bit for each slot
+    left, left_count = np.empty((0 if create else len(xyz), 3)), 0
     for i in range(len(xyz)):
         prefetch_item(cells, slots[i + AHEAD])
-        prefetch_item(state, places[i + AHEAD] * (slots[i + AHEAD] == 0))
+        prefetch_item(state, places[i + AHEAD] * (create & (slots[i + AHEAD] == 0)))
         if places[i] >= 0:
             x, y, z = (xyz[i, 0] - east) * scale, (xyz[i, 1] - north) * scale, (xyz[i, 2] - up) * scale
-            slot = (
-                slots[i] or slot_at(blocks, pages, int(x), int(y), int(z)) or occupy(table, int(x), int(y), int(z), now)
-            )
-            if slot:
-                cell, is_first = cells[slot], ~is_hit[slot >> 6] >> (slot & 63) & 1
-                is_hit[slot >> 6] |= 1 << (slot & 63)
+            slot = slots[i]
+            if create and not slot:
+                slot = slot_at(blocks, pages, int(x), int(y), int(z)) or occupy(table, int(x), int(y), int(z), now)
+            if not (slot or create):
+                left[left_count, 0], left[left_count, 1], left[left_count, 2] = xyz[i, 0], xyz[i, 1], xyz[i, 2]
+                left_count += 1
+            elif slot:
+                cell = cells[slot]
+                is_first = np.int64((cell.hit_time != np.float32(now)) | (cell.scans == 0))
+                is_hit[slot >> 6] |= is_first << (slot & 63)
                 cell.slices |= slices_at(x, y, z)
                 cell.hit[0], cell.hit[1], cell.hit[2] = x, y, z
                 cell.hit_time, cell.misses, cell.scans = now, 0, min(cell.scans + is_first, 255)
@@ -210,4 +224,4 @@ def add_hits(table: Table, xyz: np.ndarray, origin: np.ndarray, voxel: float, no
         while bits:
             slots[count] = 64 * word + np.int64(lowest_bit(bits))
             bits, count = bits & bits - 1, count + 1
-    return slots[:count]
+    return slots[:count], left[:left_count]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from uav_seg.mapping.live.cells import AHEAD, FREE, Table, leaf, vacate
+from uav_seg.mapping.live.cells import AHEAD, FREE, SLIM, Table, leaf, vacate
 from uav_seg.mapping.live.range_image import (
     BORDER,
     COLUMNS,
@@ -40,7 +40,7 @@ class Sighting(NamedTuple):
     slots: np.ndarray
     pixels: np.ndarray
     ranges: np.ndarray  # to the last return, in cells
-    surface: np.ndarray  # bool: neither suspended, on a wire nor doubted
+    surface: np.ndarray  # bool: neither suspended, slim nor on a wire
 
 
 @njit(cache=True, nogil=True)
@@ -59,7 +59,7 @@ def sight(table: Table, image: RangeImage, farthest: float, sure: float) -> tupl
             prefetch_item(cells, first + i + 4 * AHEAD)
             cell = cells[np.uint64(first + i)]
             east[i], north[i], above[i] = cell.hit[0] - x, cell.hit[1] - y, cell.hit[2] - z
-            kinds[i] = (cell.scans > 0) << ((cell.suspended <= 0) & (cell.strung == 0) & (cell.doubted == 0))
+            kinds[i] = (cell.scans > 0) << ((cell.suspended <= 0) & (cell.strung == 0) & (cell.form != SLIM))
         project_into(image.eye, east, north, above, count, pixels, ranges)
         for i in range(count):
             pixel, distance, is_surface = pixels[i], ranges[i], kinds[i] == 2

@@ -18,13 +18,14 @@ ObstaclesNear = Callable[[np.ndarray, np.ndarray], Obstacles]
 _THREAD_TEMPLATES = 4000  # fewer are not worth a second thread
 _CELLS_PER_TEMPLATE = 2000  # of the field, that a box with no template deepens in the time that one template takes
 _REBUILT_BOXES = 2000  # a scan; the field only overstates danger until its turn comes
-_REBUILT_BLOCKS = 12
+_BOXES_PER_REBUILD = 400  # what one costs before it draws any
 
 
 class LiveField:
     """Places are in cells from the window's low corner."""
 
-    def __init__(self, table: Table, voxel: float, margins: np.ndarray) -> None:
+    def __init__(self, table: Table, voxel: float, margins: np.ndarray, run_ons: ObstaclesNear) -> None:
+        self._run_ons = run_ons
         self.grid = empty_field(np.zeros(3), table.state.shape, voxel)
         self.prior: ObstaclesNear | None = None
         self._table, self._shape, self._widest = table, np.array(table.state.shape), margins.max()
@@ -44,13 +45,14 @@ class LiveField:
         """Takes out some of what has gone, nearest first."""
         stale = self._table.blocks["stale"]
         blocks = np.column_stack(np.unravel_index(np.flatnonzero(stale.reshape(-1) > 0), stale.shape))
-        budget = _REBUILT_BOXES
-        for block in blocks[np.argsort(np.square((blocks + 0.5) * BLOCK - eye).sum(axis=1))[:_REBUILT_BLOCKS]]:
-            reach = self._reach(stale[tuple(block)])
-            budget -= self.rebuild(block * BLOCK - reach, (block + 1) * BLOCK + reach)
-            stale[tuple(block)] = 0
-            if budget <= 0:
-                break
+        blocks, budget = blocks[np.argsort(np.square((blocks + 0.5) * BLOCK - eye).sum(axis=1))], _REBUILT_BOXES
+        while len(blocks) and budget > 0:
+            # Wide margins overlap, so it costs little more to take out their neighbours too.
+            together = np.abs(blocks - blocks[0]).max(axis=1) <= self._reach(stale[tuple(blocks[0])]) // BLOCK + 1
+            group, blocks = blocks[together], blocks[~together]
+            reach, stale[tuple(group.T)] = self._reach(stale[tuple(group.T)].max()), 0
+            first, stop = group.min(axis=0) * BLOCK - reach, (group.max(axis=0) + 1) * BLOCK + reach
+            budget -= self.rebuild(first, stop) + _BOXES_PER_REBUILD
 
     def rebuild_ends(self, shift: np.ndarray) -> None:
         """After a move, margins reach into the slab that came in, and those left behind reach into the other end."""
@@ -67,11 +69,21 @@ class LiveField:
         grid, low, high = self.grid, first - CAP_CELLS, stop + CAP_CELLS
         slots, first, stop = self.slots_reaching(low, high), np.maximum(first, 0), np.clip(stop, 0, self._shape)
         self.update_for(slots).replace(first, stop)
-        if self.prior is None:
-            return len(slots)
-        known = self.prior(grid.origin + low * grid.voxel, grid.origin + high * grid.voxel)
-        add_obstacles(grid, known, first, stop)
-        return len(slots) + len(known)
+        others = self.others_near(grid.origin + low * grid.voxel, grid.origin + high * grid.voxel)
+        for boxes in others:
+            add_obstacles(grid, boxes, first, stop)
+        return len(slots) + sum(map(len, others))
+
+    def others_near(self, low: np.ndarray, high: np.ndarray) -> list[Obstacles]:
+        """The obstacles that are not cells, whose margins reach into a box in world metres."""
+        return [boxes for source in (self._run_ons, self.prior) if source and len(boxes := source(low, high))]
+
+    def take_out(self, gone: Obstacles) -> None:
+        """Leaves boxes that are not cells to `rebuild_stale`."""
+        stale, last = self._table.blocks["stale"], np.array(self._table.blocks.shape) - 1
+        places = ((gone.low + gone.high) / 2 - self.grid.origin) / (BLOCK * self.grid.voxel)
+        reaches = gone.margin + (gone.high - gone.low).max(axis=1) / 2
+        np.maximum.at(stale, tuple(np.clip(places, 0, last).astype(int).T), reaches)
 
     def _reach(self, margin: float) -> int:
         return int(np.ceil(margin / self.grid.voxel + CAP_CELLS))

@@ -10,7 +10,7 @@ from uav_seg.mapping.live.inferred_view import INFERRED, InferredView
 
 SILENCE_S = 1.0  # while another LiDAR goes on
 _USUAL_PERIOD_S, _LONGEST_PERIOD_S = 0.1, 0.5
-_TICK_S = 0.004  # between scans of one instant; cells hold times in single precision, which resolves this for hours
+TICK_S = 0.004  # between scans of one instant; cells hold times in single precision, which resolves this for hours
 _FEW_RETURNS = 50  # with ENOUGH_SURFACES in view; in proportion with fewer
 
 
@@ -34,7 +34,7 @@ class LidarState:
         step = min(max(elapsed, 0.01), _LONGEST_PERIOD_S) if elapsed > 0 else _USUAL_PERIOD_S
         if clock - self._clock > SILENCE_S:
             self.views.clear()
-        self._clock = max(self._clock + step, clock + _TICK_S)
+        self._clock = max(self._clock + step, clock + TICK_S)
         if self._inferred:
             self.sensor = self._inferred.widened(scan, self._previous or scan)
         self._previous = scan

@@ -3,7 +3,9 @@
 import numpy as np
 from numba import njit
 
+from uav_seg.cloud.classes import Label
 from uav_seg.mapping.live.cells import OCCUPIED, Table, is_inside, leaf, slot_at
+from uav_seg.mapping.live.surroundings import may_be_wire
 
 _FULL_VOTE = 50
 _MAX_LEAD = 200  # so that a long-held label can still be overturned
@@ -11,10 +13,11 @@ _LEAD = 20  # enough where neighbours agree
 _LONE_LEAD = 75  # where they do not, it takes two confident rounds, on a cell that was hit more than once
 _ALLIES = 2
 _ALLY_CELLS = 2
+_WIRE = int(Label.WIRE)
 
 
 @njit(cache=True, nogil=True)
-def vote(table: Table, xyz: np.ndarray, labels: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def vote(table: Table, xyz: np.ndarray, labels: np.ndarray, confidence: np.ndarray, voxel: float) -> np.ndarray:
     """A running majority, weighted by confidence, of points given in cells. Lists the cells that got a vote."""
     state, blocks, pages, cells = table.state, table.blocks, table.pages, table.cells
     voted = np.zeros(table.spare_slots[1] + 1, np.bool_)
@@ -34,6 +37,8 @@ def vote(table: Table, xyz: np.ndarray, labels: np.ndarray, confidence: np.ndarr
     for slot in slots:
         cell = cells[slot]
         if cell.label == cell.trusted or cell.votes < _LEAD:
+            continue
+        if cell.label == _WIRE and not may_be_wire(table, cell, voxel):
             continue
         if (cell.votes >= _LONE_LEAD and cell.scans > 1) or _has_allies(table, cell):
             cell.trusted = cell.label

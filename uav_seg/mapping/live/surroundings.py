@@ -1,0 +1,76 @@
+"""What lies round a place, counted from the table's bit masks. Places are in cells."""
+
+import numpy as np
+
+from uav_seg.mapping.live.cells import BLOCK, FREE, PLAIN, SLIM, Table, is_inside, leaf
+from uav_seg.runtime.simd import count_bits
+
+CLEAR_M = 1.5  # the room that a wire has round it
+WIRE_CELLS, _BUNDLE_CELLS = 2, 9  # in cross-section, blurred by pose noise
+_MAX_GROUNDED = 2
+_SURFACE_M = 1.0
+_EVERY_Y = 0x0101010101010101
+
+
+@leaf
+def has_air(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
+    """Whether a wire, or a bundle of them, could hang here."""
+    return not is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
+
+
+@leaf
+def may_be_wire(table: Table, cell: np.record, voxel: float) -> bool:
+    """Whether to believe a wire's label: not on a cell that is part of a surface, or too far off to tell."""
+    x, y, z, reach = cell.index[0], cell.index[1], cell.index[2], max(int(_SURFACE_M / voxel + 0.5), 1)
+    if cell.strung:
+        return True
+    is_over_air = cell.suspended > 0 or (z >= reach and table.state[x, y, z - reach] == FREE)
+    if not (cell.form == SLIM or (cell.form == PLAIN and is_over_air)):
+        return False
+    return count_round(table, x, y, z, reach)[0] <= WIRE_CELLS * (2 * reach + 1)
+
+
+@leaf
+def is_walled(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
+    """Whether most of a sheet of grounded cells passes right by a place."""
+    return count_round(table, x, y, z, 1)[1] > 4
+
+
+@leaf
+def is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: int, most_grounded: int) -> bool:
+    """Whether a place has more cells round it than a tube of `section` cells, or some that stand on something."""
+    reach = max(int(radius + 0.5), 1)
+    if is_inside(table.state, x, y, z):  # its own block mostly settles it
+        page = table.blocks[x >> 3, y >> 3, z >> 3].page
+        if _count_within(table.masks, page, x & 7, y & 7, z & 7, reach)[1] > most_grounded:
+            return True
+    solid, grounded, _ = count_round(table, x, y, z, reach)
+    return solid > section * (2 * reach + 1) or grounded > most_grounded
+
+
+@leaf
+def count_round(table: Table, x: int, y: int, z: int, reach: int) -> tuple[int, int, int]:
+    """The cells within `reach` of a place that were hit, those of them that are grounded, and those no wire could be."""
+    blocks, masks, solid, grounded, bulk = table.blocks, table.masks, 0, 0, 0
+    for i in range(max(x - reach >> 3, 0), min((x + reach >> 3) + 1, blocks.shape[0])):
+        for j in range(max(y - reach >> 3, 0), min((y + reach >> 3) + 1, blocks.shape[1])):
+            for k in range(max(z - reach >> 3, 0), min((z + reach >> 3) + 1, blocks.shape[2])):
+                page = blocks[i, j, k].page
+                if page:
+                    counts = _count_within(masks, page, x - i * BLOCK, y - j * BLOCK, z - k * BLOCK, reach)
+                    solid, grounded, bulk = solid + counts[0], grounded + counts[1], bulk + counts[2]
+    return solid, grounded, bulk
+
+
+@leaf
+def _count_within(masks: np.ndarray, page: int, x: int, y: int, z: int, reach: int) -> tuple[int, int, int]:
+    """The same for one block. The place is given from its corner."""
+    rows = (-1 << 8 * max(y - reach, 0)) & ~(-256 << 8 * min(y + reach, 7))
+    wanted = rows & ((2 << min(z + reach, 7)) - (1 << max(z - reach, 0))) * _EVERY_Y
+    solid = grounded = bulk = 0
+    for i in range(BLOCK):
+        within = wanted * (abs(i - x) <= reach)
+        solid += count_bits(masks[np.uint64(page), i, 0] & within)
+        grounded += count_bits(masks[np.uint64(page), i, 1] & within)
+        bulk += count_bits(masks[np.uint64(page), i, 2] & within)
+    return solid, grounded, bulk
