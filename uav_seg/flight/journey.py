@@ -27,7 +27,8 @@ SECOND_LOOKS = 3
 class Journey:
     def __init__(self, config: Config, map: LiveMap, goal: np.ndarray, shunned: Shunned) -> None:
         self.config, self.map, self.goal, self._shunned = config, map, goal, shunned
-        self.blocked = self.trying = ""  # why it is not getting there, and the recovery that is under way
+        self.blocked = ""  # why it is not getting there
+        self.begun: Recovery | None = None  # at this step
         self._rng = np.random.default_rng(config.planner.seed)
         self._keeper, self._guidance, self._progress = RouteKeeper(self._rng), Guidance(), Progress()
         self._floor, self._floor_time = OPEN, -math.inf
@@ -41,12 +42,14 @@ class Journey:
         return self._keeper.route
 
     @property
-    def is_stuck(self) -> bool:
-        return self._progress.tries > 0
+    def trying(self) -> str:
+        tries = self._progress.tries
+        return list(Recovery)[(tries - 1) % len(Recovery)].value if tries else "the way ahead has not been seen"
 
     def next_leg(self, around: Surroundings, memory: Memory) -> Leg | None:
         """None while it waits to try again."""
         now, kept, promise, *_ = around
+        self.begun = None
         if now < self._wait_until:
             return None
         space = self.space = self._space(around, memory)
@@ -69,17 +72,17 @@ class Journey:
         if is_held and math.dist(end, self.goal) > ARRIVED_M:
             self.blocked = f"{Failure.GOAL_OCCUPIED.value}: holding at the nearest safe point"
         if self._keeper.is_new:
-            self._progress.restart(now)
+            self._progress.restart()
         if self._back is None and (route[-1] == end).all():
             left = effort_along(space._replace(floor=OPEN), route)[-1]
-            if recovery := self._progress.recovery(left, now):
+            if recovery := self._progress.recovery(left, kept.head, promise, now):
                 self._look_again(around) if is_held else self._recover(recovery, around)
         leg = self._guidance.next_leg(around._replace(space=space), route)
         return leg if self._back is None else Leg(leg.path, leg.look_at, is_for_view=True)
 
     def _recover(self, recovery: Recovery, around: Surroundings) -> None:
         head, unseen = around.kept.head, self._guidance.unseen
-        self._keeper.route, self.trying = None, recovery.value
+        self._keeper.route, self.begun = None, recovery
         if recovery is Recovery.BACK_OFF:
             self._back_off(around)
         elif recovery is Recovery.SHUN and unseen is not None:

@@ -15,7 +15,7 @@ from uav_seg.flight.guidance import Leg, Surroundings
 from uav_seg.flight.journey import ARRIVED_M, Journey
 from uav_seg.flight.launch import Launch
 from uav_seg.flight.promise import Promise, promise_for
-from uav_seg.flight.recovery import Shunned
+from uav_seg.flight.recovery import Recovery, Shunned
 from uav_seg.flight.visibility import seen_air, seen_prefix
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.memory import Memory
@@ -163,7 +163,7 @@ class Navigator:
             return self._resting(commitment.stop(now), journey.blocked)
         trajectory, violation, place = commitment.fly(journey.space, around.air, around.promise.limits, leg, now)
         is_still = np.linalg.norm(kept.head_velocity) < HOVER_M_S
-        if commitment.is_emergency or (is_still and journey.is_stuck):
+        if commitment.is_emergency or journey.begun is Recovery.EDGE_ON:
             self._set_off = kept.head
         if violation and violation.cause != MOVER and is_still:  # or the same would be proposed again
             self._shunned.add(place, min(math.dist(place, kept.head) / 2, around.space.voxel), now)
@@ -172,7 +172,7 @@ class Navigator:
         if violation:
             return Update(trajectory, journey.route, Mode.FLYING, f"slowing: the next trajectory {violation.cause}")
         if leg.is_for_view or (len(leg.path) == 1 and leg.look_at is not None):
-            return Update(trajectory, journey.route, Mode.LOOKING, journey.trying or "the way ahead has not been seen")
+            return Update(trajectory, journey.route, Mode.LOOKING, journey.trying)
         if self.config.margins.wire_m >= around.promise.sensor.wire_range_m:
             reason = "creeping: the wire margin is beyond the range at which this sensor sees wires"
             return Update(trajectory, journey.route, Mode.FLYING, reason)

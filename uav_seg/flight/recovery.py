@@ -5,11 +5,14 @@ from enum import Enum
 
 import numpy as np
 
+from uav_seg.flight.promise import Promise
 from uav_seg.mapping.distance_field import add_obstacles
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.planning.space import as_vector, duration
 
-GAIN_M, PATIENCE_S = 2.0, 8.0  # the effort that is left must fall by so much within so long
+GAIN_M, PATIENCE_S = 2.0, 9.0  # the effort that is left must fall by so much within so long
+STILL_SHARE = 0.25  # of that time, within which the drone must at least move
 SHUNNED_S = 30.0
 
 
@@ -18,29 +21,36 @@ class Recovery(Enum):
 
     REPLAN = "searching for a new route"
     BACK_OFF = "backing off, for a view from further away"
+    EDGE_ON = "edging on, with less seen air round it"
     SHUN = "trying a way round the place that cannot be seen"
     WAIT = "no way on has been seen: the drone needs more room, or a wider field of view"
 
 
 class Progress:
+    """A flight is stuck if it stays in one place, or for longer, if it gets no nearer."""
+
     def __init__(self) -> None:
         self.tries = 0  # recoveries since the drone was last nearer than ever
         self._nearest = self._mark = math.inf
-        self._marked_at = math.inf
+        self._marked_at = self._moved_at = math.inf
+        self._place = np.full(3, np.inf)
 
-    def restart(self, now: float) -> None:
+    def restart(self) -> None:
         """A new route may be longer than the last, and still be progress."""
-        self._mark, self._marked_at = math.inf, min(self._marked_at, now)
+        self._mark = math.inf
 
-    def recovery(self, left: float, now: float) -> Recovery | None:
+    def recovery(self, left: float, head: np.ndarray, promise: Promise, now: float) -> Recovery | None:
         """Takes the effort that is left at each step."""
         if left < self._nearest - GAIN_M:
             self._nearest, self.tries = left, 0
         if left < self._mark - GAIN_M:
-            self._mark, self._marked_at = left, self._marked_at if self._mark == math.inf else now
-        if now - self._marked_at < PATIENCE_S:
+            self._mark, self._marked_at = left, min(self._marked_at, now) if self._mark == math.inf else now
+        if self._moved_at > now or duration(promise.pace, *as_vector(head - self._place)) > GAIN_M:
+            self._place, self._moved_at = head, now
+        patience = PATIENCE_S * max(1.0, GAIN_M / promise.limits.speed_m_s)
+        if now - self._marked_at < patience and now - self._moved_at < STILL_SHARE * patience:
             return None
-        self._mark, self._marked_at, self.tries = math.inf, now, self.tries + 1
+        self._mark, self._marked_at, self._moved_at, self.tries = math.inf, math.inf, math.inf, self.tries + 1
         return list(Recovery)[(self.tries - 1) % len(Recovery)]
 
 

@@ -131,6 +131,9 @@ def _branch(
             bend = 0.0 if from_rest else np.sqrt((turn * level) ** 2 + ((pitch - node[_PITCH]) / 2) ** 2) / step
             dx, dy, dz = step * level * east, step * level * north, step * up
             cost = max(duration(space.pace, dx, dy, dz), step * fastest * np.sqrt(bend / across)) + step * bend
+            # Height that is given up may be hard to win back, for a pace holds only where the view allows it.
+            lost = max(abs(aim[2] - node[_Z] - dz) - abs(aim[2] - node[_Z]), 0.0)
+            cost += lost * (space.pace.descent if dz > 0 else space.pace.climb)
             child = children[count]
             child[_X], child[_Y], child[_Z] = node[_X] + dx, node[_Y] + dy, node[_Z] + dz
             child[_HEADING], child[_PITCH], child[_COST] = node[_HEADING] + turn, pitch, node[_COST] + cost

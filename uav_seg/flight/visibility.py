@@ -15,6 +15,7 @@ from uav_seg.planning.space import Vector, as_vector
 
 BUFFER_M = 0.15  # a path keeps this much further from unseen cells than the check asks
 OPENING = 0.2  # the standoff at each metre from where the drone set off, round which it can have seen nothing
+GAP_M = 1.0  # a stretch so short may lack its standoff: it is a hole in the view, too small to hide a wire
 DESCENDING = 0.08  # the slope from which a descent needs its whole standoff
 
 
@@ -28,9 +29,12 @@ class Air(NamedTuple):
     above: float
     descending: float
     set_off: Vector
+    gap: float = GAP_M
 
     def scaled(self, share: float) -> "Air":
-        return self._replace(below=share * self.below, above=share * self.above, descending=share * self.descending)
+        """With that share of each standoff."""
+        below, above, descending = share * self.below, share * self.above, share * self.descending
+        return self._replace(below=below, above=above, descending=descending, gap=(5 - 4 * share) * self.gap)
 
 
 def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray) -> Air:
@@ -42,15 +46,14 @@ def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray) 
 @njit(cache=True, nogil=True)
 def seen_prefix(air: Air, path: np.ndarray) -> int:
     """How many points of the path can be flown. The first is where the drone is."""
-    start = (path[0, 0], path[0, 1], path[0, 2])
+    start, seen, blind = (path[0, 0], path[0, 1], path[0, 2]), 1, 0.0
     for n in range(1, len(path)):
         x, y, z = path[n, 0], path[n, 1], path[n, 2]
         step = np.sqrt((x - path[n - 1, 0]) ** 2 + (y - path[n - 1, 1]) ** 2 + (z - path[n - 1, 2]) ** 2)
-        is_there = (x - start[0]) ** 2 + (y - start[1]) ** 2 + (z - start[2]) ** 2 < air.voxel**2
-        if not (is_there or has_standoff(air, (x, y, z), (z - path[n - 1, 2]) / max(step, 0.02))):
-            return n
-        if not has_room(air, (x, y, z), start):
-            return n
+        blind = 0.0 if has_standoff(air, (x, y, z), (z - path[n - 1, 2]) / max(step, 0.02)) else blind + step
+        if blind > air.gap or not has_room(air, (x, y, z), start):
+            return seen
+        seen = seen if blind else n + 1
     return len(path)
 
 
