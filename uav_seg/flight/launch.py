@@ -52,10 +52,11 @@ class Launch:
 
 
 def _is_landed(map: LiveMap, position: np.ndarray) -> bool:
-    """Whether much of what lies round the drone has its top within a metre under it, and little lies lower."""
+    """Whether the nearest thing in many directions is a surface within a metre under the drone."""
     tops = map.obstacles_near(position - GROUND_NEAR_M, position + GROUND_NEAR_M).high - position
-    tiles, tile = np.unique(np.floor(tops[:, :2]), axis=0, return_inverse=True)
-    heights = np.full(len(tiles), -np.inf)
-    np.maximum.at(heights, tile.ravel(), np.where(tops[:, 2] < LIFT_M, tops[:, 2], -np.inf))
-    below = heights[(heights < 0.1) & (heights > -np.inf)]
-    return bool((below > -1).sum() >= max(8, len(below) / 3))
+    tops = tops[tops[:, 2] < LIFT_M]
+    sights = (np.arctan2(tops[:, 1], tops[:, 0]) % math.tau * (SIGHTS / math.tau)).astype(int)
+    by_range = (np.hypot(tops[:, 0], tops[:, 1]) - tops[:, 2] / 2).argsort()  # of a wall, the highest
+    nearest = tops[by_range[np.unique(sights[by_range], return_index=True)[1]]]
+    is_ground = (nearest[:, 2] > -1) & (nearest[:, 2] < -0.1)
+    return bool(is_ground.sum() >= 0.45 * SIGHTS * map.sensor.azimuth_span_deg / 360)

@@ -35,6 +35,7 @@ COAST_S = 1.5
 _SURE_SCANS = 8
 _VIEWS, _VIEW_PERIOD_S = 4, 0.25
 _ERROR_M = 0.4  # of a piece's place
+_MOST_DOUBT_M_S = 1.2  # more comes of leaves that pass for a mover, and would fill the sky
 _WIRE_M, _RUNS_ON_M = 2.0, 20.0  # how near a known wire counts as crossing it, and how far past its ends
 _SOLID_SCANS = 3  # so often a track must have been thicker than a wire before it is hidden
 _LAG = 0.15  # a velocity is the mean of the last second; one that trails it as much again shows a turn
@@ -122,7 +123,7 @@ def _update(
             lag = (1 - _LAG) * (balls[before, _TRAILING + axis] - velocity) if before >= 0 else 0.0
             ball[axis], ball[3 + axis] = pieces[i, axis] + velocity * (SWEEP_S / 2), velocity
             ball[_TRAILING + axis], speed, change = velocity + lag, speed + velocity**2, change + lag**2
-        ball[_RADIUS], ball[_DOUBT] = PIECE_M + np.sqrt(speed) * (SWEEP_S / 2), _ERROR_M / span + np.sqrt(change)
+        ball[_RADIUS], ball[_DOUBT] = PIECE_M + np.sqrt(speed) * (SWEEP_S / 2), min(_ERROR_M / span + np.sqrt(change), _MOST_DOUBT_M_S)
         life = (balls[before, _LIFE] if before >= 0 else 0.0) + COAST_S / 3  # a doubtful track earns its time
         ball[_LIFE] = COAST_S if sure else min(life, COAST_S)
         ball[_SOLID] = pieces[i, THICK] + (balls[before, _SOLID] if before >= 0 else 0.0)
