@@ -39,6 +39,7 @@ SAFETY = {
     "Reached": "reached",
     "Collisions": "collisions",
     "Broke a margin": "broken_margins",
+    "Promised, m": "promised_wire_distance_m",
     "Wire, m": "least_wire_distance_m",
     "Returned wire, m": "least_returned_wire_distance_m",
     "Tower, m": "least_tower_distance_m",
@@ -64,8 +65,8 @@ Rows = Iterator[tuple[str, list[Result]]]
 class TrustingMap(LiveMap):
     """Takes all that it has not seen to be free, as most planners' maps do."""
 
-    def add_scan(self, scan: Scan) -> None:
-        super().add_scan(scan)
+    def add_scan(self, scan: Scan, moving: np.ndarray | None = None) -> None:
+        super().add_scan(scan, moving)
         self.mark_free(np.full(3, -np.inf), np.full(3, np.inf))
 
 

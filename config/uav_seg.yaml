@@ -32,6 +32,7 @@
       climb_m_s: 3.0
       descent_m_s: 1.5
       yaw_rate_deg_s: 90.0
+      emergency_factor: 1.5  # times the acceleration, to brake for a wire seen late or to dodge
 
     drone:
       radius_m: 0.4  # returns from within it are the drone's own legs and arms

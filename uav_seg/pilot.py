@@ -10,6 +10,7 @@ from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SensorModel
 from uav_seg.cloud.trajectory import State
 from uav_seg.flight.navigator import Update
+from uav_seg.flight.promise import Promise
 from uav_seg.io.presets import read_sensor
 from uav_seg.pipeline import Pipeline
 from uav_seg.segmentation.schedule import Labelled, Labeller, network
@@ -45,6 +46,11 @@ class Pilot:
         self.pipeline, self._labeller = pipeline, labeller
         self._last: Scan | None = None  # of the first LiDAR
         self._elapsed_s = 0.0
+
+    @property
+    def promise(self) -> Promise:
+        """The least `distance_m` from a wire that it has not seen, and `advice` on a mounting that would raise it."""
+        return self.pipeline.navigator.promise
 
     def set_waypoints(self, points: ArrayLike) -> None:
         """Replaces the mission with (K, 3) points to visit in turn. With none, the drone stops."""

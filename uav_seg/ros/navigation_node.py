@@ -203,6 +203,9 @@ class NavigationNode(ScanNode):
         level = ERROR if fault or self._placing.fault else WARN if self._warnings or update.mode == Mode.BLOCKED else OK
         values: dict[str, Any] = {"mode": update.mode.value, "reason": update.reason, "sensor": self.settings.sensor}
         values["goal_waiting"] = self._requests.goal is not None
+        if self._pipeline is not None:
+            promise = self._pipeline.navigator.promise
+            values |= {"wire_promise_m": round(promise.distance_m, 1), "mounting_advice": promise.advice}
         if self.settings.sensor == "auto":
             values["sensor"] = "no preset: the field of view is taken from the returns so far"
         return level, "; ".join([_describe(update), *self._warnings]), values

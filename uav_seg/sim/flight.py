@@ -171,6 +171,7 @@ class Flight:
             conditions=self.setup.conditions.value,
             labels=self.setup.labels.value,
             mount_pitch_deg=world.conditions.mount_pitch_deg or 0.0,
+            promised_wire_distance_m=self.pilot.promise.distance_m,
             least_tower_distance_m=_finite(tower.least_m),
             least_mover_distance_m=_finite(mover.least_m),
             least_returned_wire_distance_m=_finite(wire.least_returned_m),

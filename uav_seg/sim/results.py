@@ -47,6 +47,7 @@ class Result(BaseModel):
     conditions: str | None = None
     labels: str | None = None
     mount_pitch_deg: float | None = None
+    promised_wire_distance_m: float | None = None
     least_tower_distance_m: float | None = None
     least_mover_distance_m: float | None = None
     least_returned_wire_distance_m: float | None = None
@@ -84,6 +85,7 @@ def summarise(results: Sequence[Result]) -> dict[str, Any]:
         "least_wire_distance_m": _least([result.least_wire_distance_m for result in results]),
         "broken_margins": sum(bool(result.broken_margins) for result in results),
         "least_returned_wire_distance_m": _least([result.least_returned_wire_distance_m for result in results]),
+        "promised_wire_distance_m": _least([result.promised_wire_distance_m for result in results]),
         "least_tower_distance_m": _least([result.least_tower_distance_m for result in results]),
         "least_returned_tower_distance_m": _least([result.least_returned_tower_distance_m for result in results]),
         "least_mover_distance_m": _least([result.least_mover_distance_m for result in results]),
