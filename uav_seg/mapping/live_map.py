@@ -22,7 +22,9 @@ from uav_seg.mapping.live.forgotten import Forgotten
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
 from uav_seg.mapping.live.lidars import TICK_S, LidarState
 from uav_seg.mapping.live.range_image import RangeImage, range_image, without_blocked
+from uav_seg.mapping.live.shore import shore_layer
 from uav_seg.mapping.live.strays import Strays, beside_cells, judge_strays, on_surfaces
+from uav_seg.mapping.live.supports import mark_supports
 from uav_seg.mapping.live.votes import vote
 from uav_seg.mapping.live.wire_candidates import look_round, mark_alone
 from uav_seg.mapping.live.wires import Changes, Wires
@@ -34,7 +36,7 @@ __all__ = ["FREE", "OCCUPIED", "UNKNOWN", "LiveMap"]
 Sensors = SensorModel | None | Sequence[SensorModel | None]  # one for each LiDAR; None infers the field of view
 
 VOXEL_M = 0.5
-_UPKEEP_PERIOD_S = 0.25
+_UPKEEP_PERIOD_S, _SUPPORTS_PERIOD_S = 0.25, 0.55
 _EXACT_M = 32.0  # farther off, the field may lag behind a box that grows within its cell
 _SURE_SHARE = 0.65  # of a sensor's range; beyond, silence is usual
 
@@ -65,7 +67,7 @@ class LiveMap:
         self.scans = 0
         self._forgotten = Forgotten()
         self._corner: np.ndarray | None = None  # of the window, in blocks from the world's origin
-        self._clock = self._upkeep_time = 0.0
+        self._clock = self._upkeep_time = self._supports_time = 0.0
         self._eye = np.zeros(3)  # the sensor, in cells
         for lidar in self._lidars:
             lidar.reset()
@@ -88,7 +90,7 @@ class LiveMap:
         touched, hanging = self._occupy(still, lidar.sensor, image)
         hit = self._settle(touched)
         with alongside(hit.run, hit.is_long):  # nothing in this block reads or writes the field
-            changes = self._find_wires(hanging, lidar.sensor, self._clear(lidar, image, scan))
+            changes = self._upkeep(hanging, lidar.sensor, self._clear(lidar, image, scan))
         if len(changes.slots):
             self._settle(changes.slots).run_shared()
         if len(changes.added) or len(changes.removed):
@@ -159,8 +161,8 @@ class LiveMap:
             image = without_blocked(image, scan.blocked)
             seen = clearing.Sighting(*(column[image.visible[seen.pixels]] for column in seen))
         clearing.clear_gone(self._table, seen, image, self._voxel, near, far, self._clock)
-        view = clearance(image, shade)
-        open_cells(self.state, view, lidar.views, near, far, steepest(lidar.sensor, image.eye))
+        view, shore = clearance(image, shade), shore_layer(self._table, self._voxel)
+        open_cells(self.state, view, lidar.views, near, far, steepest(lidar.sensor, image.eye), shore)
         lidar.views.append(view)
         return image
 
@@ -171,15 +173,18 @@ class LiveMap:
             return "the LiDAR has given no return yet: is it covered?"
         return next(filter(None, (lidar.fault(self._clock) for lidar in self._lidars)), None)
 
-    def _find_wires(self, hanging: np.ndarray, sensor: SensorModel, image: RangeImage) -> Changes:
-        """Looks for new wires. A few times a second it also fits the known ones, and finds the boxes that grew."""
+    def _upkeep(self, hanging: np.ndarray, sensor: SensorModel, image: RangeImage) -> Changes:
+        """Looks for new wires. Now and then it fits the known ones and finds the boxes that grew, or judges supports."""
         is_due = self._clock - self._upkeep_time >= _UPKEEP_PERIOD_S
         changes = self._wires.update(self.field, image, hanging, sensor.wire_range_m, self._clock, is_due)
-        if not is_due:
-            return changes
-        self._upkeep_time = self._clock
-        grown = outgrown(self._table, self._eye, _EXACT_M / self._voxel)
-        return changes._replace(slots=np.concatenate([grown, changes.slots]))
+        if is_due:
+            self._upkeep_time, more = self._clock, outgrown(self._table, self._eye, _EXACT_M / self._voxel)
+        else:
+            more = hanging[:0]
+        if self._clock - self._supports_time >= _SUPPORTS_PERIOD_S * (1 + is_due):  # in another scan, if it can
+            self._supports_time = self._clock
+            more = np.concatenate([more, mark_supports(self._table, self._eye, self._voxel, _EXACT_M / self._voxel)])
+        return changes._replace(slots=np.concatenate([more, changes.slots]))
 
     # What else goes in.
 
@@ -252,7 +257,8 @@ class LiveMap:
         return (np.asarray(xyz, np.float64) - self.field.origin) * (1 / self._voxel)
 
     def _boxes(self, slots: np.ndarray) -> Obstacles:
-        return Obstacles(*boxes_of(self._table.cells, slots, self.field.origin, self._voxel))
+        least = self._margins[Label.UNLABELLED]
+        return Obstacles(*boxes_of(self._table.cells, slots, self.field.origin, self._voxel, least))
 
 
 def _points(xyz: np.ndarray) -> np.ndarray:

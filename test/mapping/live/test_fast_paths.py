@@ -11,7 +11,7 @@ from uav_seg.config import Config, MapSettings, Margins
 from uav_seg.mapping.distance_field import add_obstacles, empty_field
 from uav_seg.mapping.live import clearing
 from uav_seg.mapping.live import field as live_field
-from uav_seg.mapping.live.cells import FREE, OCCUPIED, SLIM, SUPPORT, UNKNOWN
+from uav_seg.mapping.live.cells import FREE, OCCUPIED, SLIM, UNKNOWN
 from uav_seg.mapping.live.free_space import clearance, open_cells, steepest
 from uav_seg.mapping.live.range_image import ROWS_PER_RADIAN, SILENT, STEPS_PER_CELL, project, range_image
 from uav_seg.mapping.live.surroundings import CLEAR_M
@@ -82,9 +82,13 @@ def test_the_masks_count_what_the_records_hold(scans):
     table = cluttered(scans=scans)._table
     cells = table.cells[: table.spare_slots[1] + 1]
     solid = cells[(cells["scans"] > 0) & (table.state[tuple(cells["index"].T)] == OCCUPIED)]
-    grounded = ((solid["suspended"] < 0) & (solid["form"] < SLIM) | (solid["form"] == SUPPORT)) & (solid["strung"] == 0)
+    grounded = (solid["suspended"] < 0) & (solid["form"] != SLIM) & (solid["strung"] == 0)
     bits = np.unpackbits(table.masks.view(np.uint8)).reshape(-1, 3, 64).sum(axis=(0, 2))
-    assert bits.tolist() == [len(solid), grounded.sum(), (~solid["alone"] & (solid["form"] != SLIM)).sum()]
+    assert bits.tolist() == [
+        len(solid),
+        grounded.sum(),
+        (~solid["alone"] & (solid["form"] != SLIM) & (solid["strung"] == 0)).sum(),
+    ]
 
     slots = np.flatnonzero(cells["suspended"] > 0).astype(np.int32)
     mark_alone(table, slots, np.zeros(3), 0.5)
@@ -118,7 +122,7 @@ def test_passing_over_hidden_cubes_frees_the_same_cells_as_trying_every_one(rig,
     cells, echoed = cells[clear], echoed[clear]
     for earlier, freed in (([], echoed), ([views[1]] * 2, echoed | clear_in(views[1], cells, 2.0, 75.0)[0])):
         expected[tuple(cells[freed].T)] = FREE
-        open_cells(state, views[0], earlier, 2.0, 75.0, steepest(rig.sensor, views[0].eye))
+        open_cells(state, views[0], earlier, 2.0, 75.0, steepest(rig.sensor, views[0].eye), -1)
         assert (state != expected).sum() <= 3  # rounding at the very edge
     assert freed.sum() > 1000
 

@@ -38,7 +38,7 @@ def test_a_second_return_bears_out_the_first_after_a_wait_that_grows_with_range(
     rig.rays = rig.rays[::3]
     rig.scan([GROUND], extra=place)
     rig.scan([GROUND], times=wait)
-    rig.scan([GROUND], extra=place + (0, 0.02 * x, 0))
+    rig.scan([GROUND], extra=np.add(place, (0, 0.02 * x, 0)))
     assert slack_near(rig.map, place) == -1
 
 

@@ -7,7 +7,7 @@ from uav_seg.cloud.classes import Label
 from uav_seg.mapping.live.cells import AHEAD, BLOCK, BOX_STEPS, FIRST_SLICE, STOP_SLICE, Table, leaf, relist
 from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
-_WIRE = int(Label.WIRE)
+_WIRE, _TOWER = int(Label.WIRE), int(Label.TOWER)
 _SLOTS_PER_PAGE = 160  # so many records are read in order in the time that it takes to look through a page
 
 
@@ -54,9 +54,9 @@ def _gap(x: int, y: int, z: int, side: int, low: np.ndarray, high: np.ndarray) -
 
 @njit(cache=True, nogil=True)
 def boxes_of(
-    cells: np.ndarray, slots: np.ndarray, origin: np.ndarray, voxel: float
+    cells: np.ndarray, slots: np.ndarray, origin: np.ndarray, voxel: float, least: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of Obstacles. Whatever was given the wire's margin for its shape is reported as a wire."""
+    """The fields of Obstacles. What has more than the `least` margin for its shape is a wire or a tower."""
     count, step = len(slots), voxel / BOX_STEPS
     # The allocator keeps one large block for the next call. Several would go back to the system, and fault in again.
     room, label = np.empty(7 * count), np.empty(count, np.uint8)
@@ -68,7 +68,7 @@ def boxes_of(
             bits = cell.slices >> 8 * axis & 255
             low[row, axis] = origin[axis] + (cell.index[axis] * BOX_STEPS + FIRST_SLICE[bits]) * step
             high[row, axis] = origin[axis] + (cell.index[axis] * BOX_STEPS + STOP_SLICE[bits]) * step
-        label[row] = _WIRE if not cell.trusted and _is_thin(cell) else cell.trusted
+        label[row] = cell.trusted or (_WIRE if _is_thin(cell) else _TOWER * (cell.margin > least))
         margin[row] = cell.margin
     return low, high, label, margin
 
@@ -110,9 +110,10 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
         if not cell.slices:  # vacated since it was listed
             continue
         relist(table, cell)
-        margin = np.float32(max(margins[cell.trusted], margins[_WIRE] if _is_thin(cell) else 0.0))
+        block = table.blocks[cell.index[0] >> 3, cell.index[1] >> 3, cell.index[2] >> 3]
+        label = _TOWER if block.support and not cell.trusted else cell.trusted
+        margin = np.float32(max(margins[label], margins[_WIRE] if _is_thin(cell) else 0.0))
         if margin != cell.margin or _is_outgrown(cell, at, exact):
-            block = table.blocks[cell.index[0] >> 3, cell.index[1] >> 3, cell.index[2] >> 3]
             block.widest = max(block.widest, margin)
             if margin < cell.margin:
                 block.stale = max(block.stale, cell.margin)

@@ -12,8 +12,8 @@ from uav_seg.runtime.simd import lowest_bit, prefetch_item
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
 # A cell's `form`, once the rays round it have been read: as they say; with a lid over it when last seen; leaning, with
-# air to both sides, like a guy; part of a pole or a tower.
-PLAIN, ROOFED, SLIM, SUPPORT = 1, 2, 3, 4
+# air to both sides, like a guy.
+PLAIN, ROOFED, SLIM = 1, 2, 3
 BLOCK = 8
 BOX_STEPS = 5  # a cell's box grows in steps of this many to the cell, so that it seldom needs drawing again
 _STEPS = BOX_STEPS - 1e-9
@@ -55,6 +55,7 @@ BLOCK_INFO = np.dtype(
         ("page", np.int32),
         ("widest", np.float32),  # no cell in it has a larger margin
         ("stale", np.float32),  # the largest margin taken out of it and still in the field
+        ("support", np.int32),  # for how many more judgements it counts as part of a pole or a tower
     ]
 )
 
@@ -154,8 +155,12 @@ def slices_at(x: float, y: float, z: float) -> int:
 def relist(table: Table, cell: np.record) -> None:
     """Brings `masks` up to date. It must follow a change to `scans`, `form`, `suspended`, `alone` or `strung`."""
     solid = cell.scans > 0
-    stands = ((cell.suspended < 0) & (cell.form < SLIM)) | (cell.form == SUPPORT)
-    listed = solid + 2 * (solid & stands & (cell.strung == 0)) + 4 * (solid & (not cell.alone) & (cell.form != SLIM))
+    stands = (cell.suspended < 0) & (cell.form != SLIM)
+    listed = (
+        solid
+        + 2 * (solid & stands & (cell.strung == 0))
+        + 4 * (solid & (not cell.alone) & (cell.form != SLIM) & (cell.strung == 0))
+    )
     if listed != cell.listed:
         x, y, z = cell.index[0], cell.index[1], cell.index[2]
         page = table.blocks[x >> 3, y >> 3, z >> 3].page

@@ -96,7 +96,7 @@ class FieldUpdate:
         self._field, self._templates = field, templates
         self._packed, others = pack_cells(cells, slots, field.depth.shape, templates.margin)
         self._packed.sort()
-        self._boxes = Obstacles(*boxes_of(cells, others, field.origin, field.voxel))
+        self._boxes = Obstacles(*boxes_of(cells, others, field.origin, field.voxel, np.inf))
         deepened = ((2 * (self._boxes.margin / field.voxel + CAP_CELLS)) ** 3).sum()
         self.is_long = len(self._packed) + deepened / _CELLS_PER_TEMPLATE > _THREAD_TEMPLATES
         self._middle = int(np.median(cells["index"][slots[:: len(slots) // 64 + 1], 0])) if self.is_long else 0

@@ -31,6 +31,7 @@ _SIDE, _CELLS = 4, 64  # of a cube
 # The cell of each bit of a mask. In this order, a word of four upright states goes into the mask with one shift.
 _BITS = np.arange(_CELLS)
 _X, _Y, _Z = np.array([_BITS >> 5 << 1 | _BITS >> 2 & 1, _BITS & 3, _BITS >> 3 & 3]) + 0.5
+_FROM_LAYER = np.array([np.bitwise_or.reduce((layer < _Z) << _BITS) for layer in range(_SIDE + 1)])
 _CUBE_RADIUS = 2.7  # holds the centres of a cube's cells, with room for rounding
 _SPREADS = (1, 3, 2, 3, 6)  # pixels; their sum is within the picture's border
 # From this squared distance off the sensor's axis, a cube's cells lie within so many spreads of its centre's pixel.
@@ -71,8 +72,12 @@ def open_cells(
     nearest: float,
     farthest: float,
     slopes: tuple[float, float],
+    shore: int,
 ) -> None:
-    """Frees the unknown cells in front of returns, and those that `view` and enough `earlier` ones all found silent."""
+    """Frees the unknown cells in front of returns, and those that `view` and enough `earlier` ones all found silent.
+
+    Silence frees nothing in the layer `shore` or under it.
+    """
     spread = [wrapped(~view.reach[0])]  # inverted, so that the least is the longest
     for step in _SPREADS:
         spread.append(eroded(spread[-1], step))
@@ -81,7 +86,7 @@ def open_cells(
     clear, echoed = _clear_cells(cubes, unknown, view, nearest, farthest)
     _free(words, cubes, echoed)
     if len(earlier) >= SILENT_SCANS - 1:
-        silent = clear & ~echoed
+        silent = clear & ~echoed & _FROM_LAYER[np.clip(shore + 1 - cubes[:, 2], 0, _SIDE)]
         for other in earlier:
             rows = np.flatnonzero(silent)
             cubes = cubes[rows]

@@ -10,7 +10,7 @@ from numba import njit
 from uav_seg.lines.catenary import USUAL_CURVATURE, Wire
 from uav_seg.mapping.live.cells import Table, is_inside
 from uav_seg.mapping.live.range_image import STEPS_PER_CELL, RangeImage, project
-from uav_seg.mapping.live.surroundings import CLEAR_M, count_round, has_air
+from uav_seg.mapping.live.surroundings import CLEAR_M, could_end_a_wire, count_round
 
 TIMES_MEASURED, LONGEST_M = 4.0, 100.0
 _LAID_M = 64.0  # from the sensor; the rest waits until it matters
@@ -90,7 +90,7 @@ def lay(
             x, y, z = (middle[0] - corner[0]) / voxel, (middle[1] - corner[1]) / voxel, (middle[2] - corner[2]) / voxel
             if not is_inside(table.state, x, y, z):
                 continue
-            box, is_open = ring[place], has_air(table, int(x), int(y), int(z), voxel)
+            box = ring[place]
             if not _fits(box, piece):
                 if box.laid:
                     removed[old, 0], removed[old, 1], old = box.low, box.high, old + 1
@@ -107,7 +107,7 @@ def lay(
             if empty == _EMPTY_M:
                 for back in range(_EMPTY_M):
                     kept[int(pieces[i - back, 0]) % PIECES] = False
-            if empty == _EMPTY_M or not is_open:
+            if empty == _EMPTY_M or could_end_a_wire(table, int(x), int(y), int(z), voxel):
                 break
     for place in range(PIECES):
         box = ring[place]

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from uav_seg.mapping.live.cells import BLOCK, FREE, PLAIN, SLIM, Table, is_inside, leaf
+from uav_seg.mapping.live.cells import BLOCK, FREE, ROOFED, SLIM, Table, is_inside, leaf
 from uav_seg.runtime.simd import count_bits
 
 CLEAR_M = 1.5  # the room that a wire has round it
 WIRE_CELLS, _BUNDLE_CELLS = 2, 9  # in cross-section, blurred by pose noise
 _MAX_GROUNDED = 2
 _SURFACE_M = 1.0
+_SHEET_CELLS = 5  # of the nine or more that one has among 3 x 3 x 3
 _EVERY_Y = 0x0101010101010101
 
 
@@ -20,20 +21,47 @@ def has_air(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
 
 @leaf
 def may_be_wire(table: Table, cell: np.record, voxel: float) -> bool:
-    """Whether to believe a wire's label: not on a cell that is part of a surface, or too far off to tell."""
+    """Whether to believe a wire's label: on a thin thing that is by a tower, over free space, or far from the rest."""
     x, y, z, reach = cell.index[0], cell.index[1], cell.index[2], max(int(_SURFACE_M / voxel + 0.5), 1)
     if cell.strung:
         return True
-    is_over_air = cell.suspended > 0 or (z >= reach and table.state[x, y, z - reach] == FREE)
-    if not (cell.form == SLIM or (cell.form == PLAIN and is_over_air)):
+    if cell.form == 0 or cell.form == ROOFED or _is_thicker(table, x, y, z, reach, WIRE_CELLS):
         return False
-    return count_round(table, x, y, z, reach)[0] <= WIRE_CELLS * (2 * reach + 1)
+    if table.blocks[x >> 3, y >> 3, z >> 3].support and cell.suspended > 0:
+        return True
+    if z > reach and (table.state[x, y, z - reach] == FREE or table.state[x, y, z - reach - 1] == FREE):
+        return True
+    return (cell.suspended > 0 or cell.form == SLIM) and not _is_thicker(table, x, y, z, 3 * reach, 2 * WIRE_CELLS)
+
+
+@leaf
+def _is_thicker(table: Table, x: int, y: int, z: int, reach: int, section: int) -> bool:
+    return count_round(table, x, y, z, reach)[0] > section * (2 * reach + 1)
 
 
 @leaf
 def is_walled(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
-    """Whether most of a sheet of grounded cells passes right by a place."""
-    return count_round(table, x, y, z, 1)[1] > 4
+    """Whether an upright sheet passes right by a place. Rays ground the cells of a wire over another, but no sheet."""
+    room = max(int(CLEAR_M / voxel + 0.5), 1)
+    for layer in (z, z + room, z - room):
+        if count_round(table, x, y, layer, 1)[1] <= _SHEET_CELLS:
+            return False
+    return True
+
+
+@leaf
+def could_end_a_wire(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
+    """Whether a place is by something that is bulky, or stands on something, and so is not just the next wire."""
+    room = max(int(CLEAR_M / voxel + 0.5), 1)
+    grounded = count_round(table, x, y, z, room)[1]
+    if grounded <= _MAX_GROUNDED:
+        return False
+    if grounded > (2 * room + 1) ** 2 - 2 * room or table.blocks[x >> 3, y >> 3, z >> 3].support:
+        return True
+    return (
+        min(count_round(table, x, y, z - room, room)[1], count_round(table, x, y, z - 3 * room, room)[1])
+        > _MAX_GROUNDED
+    )
 
 
 @leaf
@@ -50,7 +78,7 @@ def is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: int
 
 @leaf
 def count_round(table: Table, x: int, y: int, z: int, reach: int) -> tuple[int, int, int]:
-    """The cells within `reach` of a place that were hit, those of them that are grounded, and those no wire could be."""
+    """The cells within `reach` of a place: those hit, those grounded, and those that could be no wire's."""
     blocks, masks, solid, grounded, bulk = table.blocks, table.masks, 0, 0, 0
     for i in range(max(x - reach >> 3, 0), min((x + reach >> 3) + 1, blocks.shape[0])):
         for j in range(max(y - reach >> 3, 0), min((y + reach >> 3) + 1, blocks.shape[1])):

@@ -40,7 +40,7 @@ def look_round(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
             cell.suspended += cell.suspended <= 0
         elif verdict != UNSEEN:
             cell.suspended = min(max(cell.suspended + (1 if verdict >= LIDDED else -1), -_MAX_LEAD), _MAX_LEAD)
-        if verdict != UNSEEN and cell.form < SLIM:
+        if verdict != UNSEEN and cell.form != SLIM:
             is_slim = verdict == OPEN_AT_SIDES and _is_slim(table, cell, voxel)
             cell.form = SLIM if is_slim else ROOFED if verdict == LIDDED else PLAIN
         relist(table, cell)

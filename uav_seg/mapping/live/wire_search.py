@@ -15,12 +15,14 @@ from uav_seg.ops.neighbours.box_index import BoxIndex
 
 TOLERANCE_M = 0.35
 _MIN_PLACES, _PLACE_M = 3, 0.75  # hits closer together than this say no more than one
+FIRM_PLACES = 12  # so many do not line up among twigs
 _MIN_LENGTH_M = 3.0
 _STEEP, _MAX_SLOPE = 1.0, 5.0  # guys lie between; trunks, poles and the legs of towers are steeper
 _WIDE_GAP_M, _SIDE_PLACES = 8.0, 4  # it takes so many on each side to bridge one that is most of a wire
-_MAX_CROWDED = 0.3  # of its length
+_MAX_CROWDED = 0.3  # of the length of one that is not firm
 _MAX_ROOFED, _MAX_BULK = 0.85, 12.0  # the share of its hits under a lid; cells a metre nearby that are no wire's
 _SAMPLES, _MIN_FREE = 9, 3  # places along it, and how many of them with free space over and under settle the doubt
+_MIN_SAG_M = 0.2  # more than noise bends a straight edge
 _TUBES_M = (0.06, 0.12, 0.24, 2 * TOLERANCE_M)
 _SURROUNDINGS_M = (CLEAR_M, 4 * CLEAR_M)
 _FALSE_WIRES = 1e-4  # expected among all the loose hits
@@ -51,7 +53,7 @@ def follow(
     stations = _stations(xyz, rows, wire)
     first, last, is_open = _open_stretch(table, corner, voxel, wire, stations)
     rows = rows[(first <= stations) & (stations <= last) & ((forms[rows] != SLIM) | (abs(wire.slope) > _STEEP))]
-    if len(rows) < _MIN_PLACES or not is_open:
+    if len(rows) < _MIN_PLACES or not (is_open or places_on(xyz, rows, wire) >= FIRM_PLACES):
         return wire, rows[:0]
     wire = fit_wire(xyz, rows)
     is_wire = abs(wire.slope) <= _MAX_SLOPE and length_of(wire) >= _MIN_LENGTH_M
@@ -168,8 +170,11 @@ def _open_stretch(
 def _is_in_the_open(table: Table, corner: np.ndarray, voxel: float, wire: Wire, roofed: float) -> bool:
     """A beam or an eave is as straight as a wire, but has a lid over it or a building by it.
 
-    So may a wire, under other wires or along a street. Then it counts once the air over and under it has been seen.
+    So may a wire, under other wires or along a street. Then it counts if it sags, or once the air over and under it
+    has been seen.
     """
+    if wire.curvature * (wire.last - wire.first) ** 2 / 8 >= _MIN_SAG_M:
+        return True
     room, state = max(int(CLEAR_M / voxel + 0.5), 1), table.state
     bulk, free = np.empty(_SAMPLES), 0
     for i, station in enumerate(np.linspace(wire.first, wire.last, _SAMPLES)):

@@ -26,11 +26,10 @@ from uav_seg.mapping.live.clearing import FIRM, LOOSE
 from uav_seg.mapping.live.range_image import RangeImage
 from uav_seg.mapping.live.strays import Strays
 from uav_seg.mapping.live.wire_candidates import is_brow, is_glimpsed, mark_alone
-from uav_seg.mapping.live.wire_search import TOLERANCE_M, follow, length_of, places_on, search
+from uav_seg.mapping.live.wire_search import FIRM_PLACES, TOLERANCE_M, follow, length_of, places_on, search
 from uav_seg.mapping.obstacles import Obstacles
 from uav_seg.ops.neighbours.box_index import index_boxes
 
-_FIRM_PLACES = 12
 _HOLD_S = 1.0  # a fit that flickers does not take its margin with it
 _MOST_BY_LABEL = 600  # new cells that only a label calls wire; simulated lines give under 200 at a time
 _SEEDS, _MOST_NEW = 12, 6  # tried, and wires taken up, in one scan
@@ -111,7 +110,7 @@ class Wires:
             known.seen_from = max(known.seen_from, ranges[rows[fresh[rows]]].max(initial=0))
             stations = np.linspace(wire.first, wire.last, int(2 * length_of(wire) / voxel) + 2)
             places = (np.vstack([xyz[rows], wire.at(stations)]) - grid.origin) / voxel
-            strength = FIRM if places_on(xyz, rows, wire) >= _FIRM_PLACES else LOOSE
+            strength = FIRM if places_on(xyz, rows, wire) >= FIRM_PLACES else LOOSE
             changed.append(_lay(table, places, strength, times[rows].max(), now))
         _drop_unconfirmed(table, earlier, now)
         laid = self._known if refit else [known for known, _ in found]

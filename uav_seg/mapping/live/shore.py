@@ -1,0 +1,33 @@
+"""Water returns nothing, just as the sky does. All that tells them apart is that water lies no higher than its shore."""
+
+import numpy as np
+from numba import njit
+
+from uav_seg.mapping.live.cells import BLOCK, Table
+from uav_seg.runtime.simd import lowest_bit
+
+_BROAD_M2 = 2000.0  # more than most roofs
+_RISE_M = 4.0  # of ground over its lowest part
+_OUTLIERS = 2  # columns of blocks
+
+
+@njit(cache=True, nogil=True)
+def shore_layer(table: Table, voxel: float) -> int:
+    """The layer of cells in which the lowest thing in the window lies, if that is broad ground; else -1.
+
+    So there is none high over unseen land, by a roof, or once a wall or a cliff has been seen to go on down.
+    """
+    blocks, lowest = table.blocks, np.zeros(table.state.shape[2], np.int64)
+    for i in range(blocks.shape[0]):
+        for j in range(blocks.shape[1]):
+            for k in range(blocks.shape[2]):
+                page, bits = blocks[i, j, k].page, 0
+                for x in range(BLOCK if page else 0):
+                    bits |= table.masks[page, x, 0]
+                if bits:
+                    for shift in (32, 16, 8):
+                        bits |= bits >> shift & (1 << shift) - 1
+                    lowest[k * BLOCK + np.int64(lowest_bit(bits & 255))] += 1
+                    break
+    layer = np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1)
+    return layer if lowest[layer : layer + int(_RISE_M / voxel) + 1].sum() * (BLOCK * voxel) ** 2 >= _BROAD_M2 else -1
