@@ -17,9 +17,10 @@ from uav_seg.config import Config, Margins
 from uav_seg.errors import Failure, InputError, PlanningError
 from uav_seg.flight.fence import fenced
 from uav_seg.flight.navigator import Mode
-from uav_seg.flight.sensing_limits import safe_speed
+from uav_seg.mapping.tracks.model import Tracks
 from uav_seg.pipeline import Pipeline
 from uav_seg.planning.check import check_limits, first_unseen
+from uav_seg.planning.timing import emergency
 from uav_seg.sim.lidar import Lidar
 from uav_seg.sim.worlds import make_world
 
@@ -59,7 +60,7 @@ class Rig:
             self.state = self.trajectory.sample(now)
         update = self.pipeline.step(self.scan(), self.state, now)
         if update.trajectory:
-            assert check_limits(update.trajectory, self.config.limits) is None
+            assert check_limits(update.trajectory, emergency(self.config.limits)) is None
             assert np.linalg.norm(update.trajectory.sample(now).position - self.state.position) < 0.91
             self.trajectory = update.trajectory
         self.states.append(self.state)
@@ -88,7 +89,7 @@ def test_crosses_an_unlabelled_line_from_the_ground(tmp_path):
     rig = Rig(tmp_path, "os1", start=[-30, 0, 0], goal=[25, 0, 20], lines=[POLES])
     assert rig.fly(60)
     to_anything, to_wire = rig.distances()
-    assert to_wire.min() > 4.8
+    assert to_wire.min() > 5
     assert to_anything[np.linalg.norm(rig.path - rig.world.start, axis=1) > 1].min() > 1
     assert rig.path[:, 2].min() >= rig.world.start[2] - 1e-6
 
@@ -101,12 +102,12 @@ def test_flies_with_its_own_legs_in_view(tmp_path):
     assert rig.fly(30)
 
 
-def test_flies_over_traffic_height_and_over_a_line_rather_than_under_it(tmp_path):
+def test_flies_over_traffic_height(tmp_path):
     rig = Rig(tmp_path, "os1", start=[-70, 0, 3], goal=[60, 0, 6], lines=[POLES])
     assert rig.fly(60)
     x, _, z = rig.path.T
     assert z[(x > -45) & (x < 45)].min() > 5
-    assert z[np.abs(x) < 2].min() > 12
+    assert rig.distances()[1].min() > 5
 
 
 @pytest.mark.parametrize("sensor", ["mid360", "xt32"])
@@ -137,16 +138,6 @@ def test_a_false_wire_that_covers_the_goal_from_out_of_view_is_looked_at_again(t
     rig.pipeline.set_waypoints(rig.world.goal)
     assert rig.fly(10, lambda update: Failure.GOAL_OCCUPIED.value in update.reason)
     assert rig.fly(90)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_way_out_of_a_margin_is_finished_when_the_route_then_leads_back(tmp_path, seed):
-    rig = Rig(tmp_path, start=[-6, 0, 5], goal=[0, 0, 6])
-    assert rig.fly(20)
-    away = np.append(np.random.default_rng(seed).uniform(0.6, 1.2, 2), 0.0)
-    rig.pipeline.set_waypoints([[-0.6, 0, 6], [0, 0, 6]])
-    rig.pipeline.navigator._guidance.departure = np.linspace(rig.state.position, rig.state.position + away, 7)
-    assert rig.fly(30)
 
 
 def test_a_start_beside_a_wire_leaves_without_getting_closer(tmp_path):
@@ -191,14 +182,11 @@ def test_gets_round_traps_under_a_ceiling(tmp_path, buildings, shortest):
     assert (rig.path >= rig.world.bounds[0]).all() and (rig.path <= rig.world.bounds[1]).all()
 
 
-def test_going_to_and_fro_along_a_wall_that_outgrows_the_map_is_reported(tmp_path):
-    site = {"ceiling_m": 7, "fence": [[-14, -45], [14, 45]], "buildings": [hall(0, 0, 4, 100, 16)]}
-    rig = Rig(tmp_path, "vlp16", {"map": {"window_m": [32, 32, 24]}}, start=[-10, 0, 3], goal=[10, 0, 4], **site)
-    assert rig.fly(90, lambda update: "no nearer" in update.reason)
-    assert rig.updates[-1].mode is Mode.BLOCKED
-    assert rig.length > 55  # what is sent runs a few metres ahead of the drone
-    rig.pipeline.set_waypoints(np.array([-10, 0, 4]))
-    assert rig.fly(30)
+def test_a_wall_that_outgrows_the_map_is_remembered_and_flown_round(tmp_path):
+    site = {"ceiling_m": 9, "fence": [[-20, -90], [20, 90]], "buildings": [hall(0, -20, 4, 160, 16)]}
+    rig = Rig(tmp_path, "mid360", {"map": {"window_m": [64, 64, 24]}}, start=[-10, -30, 5], goal=[10, -30, 5], **site)
+    assert rig.fly(120)
+    assert rig.length < 400
 
 
 def test_a_wall_from_fence_to_fence_is_never_crossed(tmp_path):
@@ -217,6 +205,12 @@ def test_a_drone_that_lags_gets_a_trajectory_from_where_it_is(tmp_path):
     rig.fly(3)  # every step asserts that the trajectory is near the drone
     rig.tracks = True
     assert rig.fly(25)
+
+
+def test_an_ordinary_flight_keeps_the_usual_limits(tmp_path):
+    rig = Rig(tmp_path, "os1", start=[-40, 0, 0], goal=[30, 5, 9], buildings=[hall(0, 0, 10, 20, 12)])
+    assert rig.fly(30)
+    assert not any(check_limits(update.trajectory, rig.config.limits) for update in rig.updates if update.trajectory)
 
 
 def test_a_forward_sensor_turns_before_it_flies(tmp_path):
@@ -337,10 +331,30 @@ def test_comes_back_over_the_fence_to_a_goal_just_inside_it(tmp_path):
     assert rig.path[:, 0].min() > -11.51 and 9.2 < rig.path[:, 0].max() < 10
 
 
-def test_no_room_to_take_off_is_reported(tmp_path):
-    rig = Rig(tmp_path, start=[0, 0, 7], goal=[20, 0, 7], ceiling_m=8)
-    assert rig.fly(15, lambda update: update.mode is Mode.BLOCKED)
-    assert "room to climb" in rig.updates[-1].reason
+def test_a_hover_under_a_low_ceiling_sets_off_level(tmp_path):
+    rig = Rig(tmp_path, "os1", start=[0, 0, 7], goal=[20, 0, 7], ceiling_m=8)
+    assert rig.fly(10)
+    assert np.abs(rig.path[:, 2] - 7).max() < 0.3
+
+
+def test_a_view_that_cannot_keep_the_clearance_is_not_flown_by(tmp_path):
+    rig = Rig(tmp_path, settings={"margins": {"clearance_m": 3}}, start=[0, 0, 7], goal=[20, 0, 7])
+    assert not rig.fly(2)
+    assert rig.updates[-1].mode is Mode.BLOCKED and "pitch the LiDAR 13° down" in rig.updates[-1].reason
+    assert rig.length == 0
+
+
+def test_a_hovering_drone_gets_out_of_the_way_of_a_track(tmp_path):
+    rig = Rig(tmp_path, "os1", start=[-25, 0, 12], goal=[0, 0, 12])
+    assert rig.fly(20)
+    navigator, velocity, nearest = rig.pipeline.navigator, np.array([0.0, 6, 0]), np.inf
+    for step in range(50):
+        rig.now += 0.1
+        mover, rig.state = rig.world.goal + velocity * (0.1 * step - 2), rig.trajectory.sample(rig.now)
+        tracks = Tracks(rig.now, mover[None], velocity[None], np.array([0.5]), np.array([0.3]))
+        rig.trajectory = navigator.step(rig.state, rig.now, tracks=tracks).trajectory or rig.trajectory
+        nearest = min(nearest, np.linalg.norm(mover - rig.state.position))
+    assert nearest > 1.8
 
 
 def test_a_covered_sensor_and_a_cancelled_goal_stop_the_drone(tmp_path):
@@ -375,7 +389,7 @@ def test_all_that_is_published_in_a_random_world_keeps_the_limits_and_clear_of_i
     rig.fly(0.5)
     assert rig.length > 0.5
 
-    limits, dt = rig.config.limits, 0.04
+    limits, dt = emergency(rig.config.limits), 0.04
     for trajectory in filter(None, (update.trajectory for update in rig.updates)):
         states = [trajectory.sample(trajectory.start_time + t) for t in np.arange(0, trajectory.duration_s + 0.2, dt)]
         path = np.array([state.position for state in states])
@@ -386,13 +400,6 @@ def test_all_that_is_published_in_a_random_world_keeps_the_limits_and_clear_of_i
         assert np.degrees(np.abs(turns).max()) <= limits.yaw_rate_deg_s
         assert (path >= rig.world.bounds[0]).all() and (path <= rig.world.bounds[1]).all()
         assert rig.world.distances(path)[0].min() > rig.config.drone.radius_m
-
-
-def test_speed_is_capped_by_the_range_at_which_wires_are_seen():
-    speeds = {name: safe_speed(sensor, Config()) for name, sensor in SENSORS.items()}
-    assert speeds["os1"] == 8
-    assert 0.775 * speeds["vlp16"] + speeds["vlp16"] ** 2 / 7.2 == pytest.approx(SENSORS["vlp16"].wire_range_m - 5)
-    assert safe_speed(SENSORS["vlp16"], Config(margins=Margins(wire_m=20))) == 0.5
 
 
 @pytest.mark.parametrize("field", ["position", "velocity", "yaw"])
@@ -414,7 +421,7 @@ def test_no_kernel_is_loaded_after_the_warm_up():
 import gc, numba
 from uav_seg.sim.flight import Flight, Labels, Setup
 
-stages = ("cloud", "mapping", "planning")
+stages = ("cloud", "mapping", "planning", "flight")
 
 def loaded():
     kernels = [kernel for kernel in gc.get_objects() if type(kernel) is numba.core.registry.CPUDispatcher]

@@ -1,58 +1,72 @@
-"""The standoff from unseen space, against brute force and on a map whose seen part is drawn by hand."""
+"""The standoff from unseen air, on a map whose seen part is drawn by hand."""
 
 import numpy as np
 import pytest
 
 from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
-from uav_seg.flight.visibility import Standoff, clear_prefix, hidden_cells, moved_to, standoff_along
+from uav_seg.flight.promise import promise_for
+from uav_seg.flight.steering import steer
+from uav_seg.flight.visibility import seen_air, seen_prefix
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
+from uav_seg.planning.check import first_unseen
+from uav_seg.planning.polylines import arc_length, subdivide
+from uav_seg.planning.space import make_space
 
-CONFIG = Config(map=MapSettings(window_m=(24, 24, 24)))
+CONFIG = Config(map=MapSettings(window_m=(64, 64, 32)))
+PROMISE = promise_for(SENSORS["os1"], np.eye(3), CONFIG)
+FAR = np.array([100.0, 0, 0])
 
 
 def seen_between(bottom, top):
     map = LiveMap(CONFIG, SENSORS["os1"])
     map.mark_free(np.zeros(3), np.zeros(3))
-    map.mark_free(np.array([-12, -12, bottom]), np.array([12, 12, top]))
+    map.mark_free(np.array([-30, -30, bottom]), np.array([30, 30, top]))
     return map
 
 
-def standoff_at_zero(map):
-    return standoff_along(np.zeros((1, 3)), 0.85, CONFIG, map, np.eye(3))
+def reached(map, end, set_off=FAR):
+    path = np.linspace((0, 0, 0), end, 201)
+    return path[seen_prefix(seen_air(map, PROMISE, 0.7, set_off), path) - 1]
 
 
-@pytest.mark.parametrize(("end", "reached"), [(-10, -6 + 3.3), (10, 6 - 2.0)])
-def test_a_change_of_height_stops_well_short_of_unseen_air(end, reached):
-    map, path = seen_between(-6, 6), np.linspace((0, 0, 0), (0, 0, end), 201)
-    assert path[clear_prefix(map, path, standoff_at_zero(map)) - 1, 2] == pytest.approx(reached, abs=0.06)
+@pytest.mark.parametrize(("end", "height"), [(-10, -8 + 5.0), (10, 8 - 3.0)])
+def test_a_change_of_height_stops_well_short_of_unseen_air(end, height):
+    assert reached(seen_between(-8, 8), (0, 0, end))[2] == pytest.approx(height, abs=0.06)
 
 
-def test_level_flight_needs_only_the_reach():
-    map, path = seen_between(-1, 1), np.linspace((-8, 0, 0), (8, 0, 0), 50)
-    assert clear_prefix(map, path, standoff_at_zero(map)) == len(path)
+def test_level_flight_needs_the_standoff_too_but_not_where_it_sets_off():
+    assert reached(seen_between(-3.5, 3.5), (20, 0, 0))[0] == 20
+    assert reached(seen_between(-2, 2), (20, 0, 0))[0] == 0
+    assert reached(seen_between(-2, 2), (20, 0, 0), set_off=np.zeros(3))[0] == pytest.approx(10, abs=0.11)
 
 
-def test_small_steps_cannot_creep_down():
-    map, position = seen_between(-2.5, 2.5), np.zeros(3)
-    standoff = standoff_at_zero(map)
-    for _ in range(20):
-        path = np.linspace(position, position - (0, 0, 0.3), 7)
-        position = path[clear_prefix(map, path, standoff) - 1]
-        standoff = moved_to(standoff, position, map, may_narrow=True)
-    assert position[2] > -0.7
+@pytest.mark.parametrize(("cells", "passes"), [(1, True), (4, False)])
+def test_a_hole_in_the_view_that_is_too_small_for_a_wire_is_passed(cells, passes):
+    map = seen_between(-8, 8)
+    x, y, z = ((np.array([10, 0, -2]) - map.field.origin) / 0.5).astype(int)
+    map.state[x : x + cells, y, z] = UNKNOWN
+    assert (reached(map, (20, 0, 0))[0] == 20) == passes
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_hidden_cells_match_brute_force(seed):
+def test_a_seen_prefix_passes_the_check(seed):
     rng, map = np.random.default_rng(seed), seen_between(-12, 12)
-    map.state[rng.random(map.state.shape) < 0.05] = UNKNOWN
-    map.field.depth[rng.random(map.state.shape) < 0.3] = 1
-    standoff, points = Standoff(0.85, 3.3, 2.0, -0.6, 0.6), rng.uniform(-5, 5, (6, 3))
-    cells = np.argwhere(map.state == UNKNOWN)
-    centres = map.field.origin + (cells + 0.5) * 0.5
-    distance = np.linalg.norm(np.maximum(np.abs(centres[:, None] - points) - 0.25, 0), axis=2).min(axis=1)
-    beyond_level = np.abs(centres[:, 2]) - 0.25 - 0.6
-    wide = np.minimum(beyond_level, np.where(centres[:, 2] < 0, 3.3, 2.0)) * (map.field.depth[tuple(cells.T)] == 0)
-    expected = centres[distance < np.maximum(wide, 0.85)]
-    assert sorted(hidden_cells(map, points, standoff).tolist()) == sorted(expected.tolist()) != []
+    map.state[rng.random(map.state.shape) < 0.002] = UNKNOWN
+    air = seen_air(map, PROMISE, 0.7, FAR).scaled(0.0)
+    for _ in range(20):
+        path = np.linspace(*rng.uniform(-8, 8, (2, 3)), 100)
+        seen = seen_prefix(air, path)
+        assert seen <= first_unseen(path, map, 0.7) and seen >= first_unseen(path, map, 1.0) - 1
+
+
+@pytest.mark.parametrize("speed", [0.0, 6.0])
+def test_a_goal_straight_below_is_steered_for_at_speed_and_in_seen_air(speed):
+    map = seen_between(-9, 6)
+    air, route = seen_air(map, PROMISE, 0.7, FAR), np.linspace((0, 0, 0), (0, 0, -40), 81)
+    space = make_space(map.field, np.array([[-99] * 3, [99] * 3]), 0.9, PROMISE.pace)
+    corners, saved = steer(space, air, PROMISE.limits, route, 1, np.array([speed, 0, 0]), np.array([11.0, 24.0]))
+    path = subdivide(corners, 0.25)
+    assert seen_prefix(air, path) == len(path) and arc_length(path)[-1] > 11
+    assert -4.01 < path[-1, 2] < -2 and saved > 10
+    assert speed == 0 or corners[1, 0] > 2

@@ -7,14 +7,14 @@ from uav_seg.mapping.survey_map import SurveyMap
 from uav_seg.planning.cost import MARGIN_FACTOR, make_weights, route_cost
 from uav_seg.planning.floor import Floor
 from uav_seg.planning.polylines import spline_points
-from uav_seg.planning.space import make_space, slack_along
+from uav_seg.planning.space import Pace, make_space, slack_along
 
 
 @pytest.fixture(scope="module")
 def problem():
     rng = np.random.default_rng(0)
     points = rng.uniform(-6, 6, (150, 3))
-    space = make_space(SurveyMap(points, None, Config()).field, np.array([[-9] * 3, [9] * 3]), 0.4, 2.0)
+    space = make_space(SurveyMap(points, None, Config()).field, np.array([[-9] * 3, [9] * 3]), 0.4, Pace(2.0, 5.0))
     control = np.linspace(-5, 5, 9)[:, None] + rng.normal(0, 0.5, (9, 3))
     return points, space, make_weights(space, 2.0, np.array([3.0, 0, 4.0])), control
 
@@ -38,7 +38,9 @@ def test_cost_is_the_sum_of_its_terms(problem):
     slack = slack_along(space, spline_points(control, len(weights.basis))[:-1])
     near, inside = np.maximum(space.inflation - slack, 0), np.maximum(space.least_slack - slack, 0)
     clearance = (near**2 + MARGIN_FACTOR * inside**2).sum() / space.inflation**2 * 2 / len(weights.basis)
-    length = np.linalg.norm(np.diff(control, axis=0) * (1, 1, 2), axis=1).sum()
+    steps = np.diff(control, axis=0)
+    times = np.linalg.norm(steps, axis=1), np.maximum(2 * steps[:, 2], -5 * steps[:, 2])
+    length = np.linalg.norm(times, 4, axis=0).sum()
     smoothness = (np.diff(control, 2, axis=0) ** 2).sum() / 2**3
     turn = 5 * (((control[1] - control[0]) / 2 - (0.6, 0, 0.8)) ** 2).sum()
     expected = weights.length * length + weights.clearance * clearance + weights.smoothness * smoothness + turn
@@ -48,7 +50,7 @@ def test_cost_is_the_sum_of_its_terms(problem):
 
 def test_gradient_matches_finite_differences(problem):
     _, space, weights, control = problem
-    space = space._replace(floor=Floor(np.random.default_rng(2).uniform(-4, 8, (9, 9, 2)), -8.0, -8.0))
+    space = space._replace(floor=Floor(np.random.default_rng(2).uniform(-4, 8, (9, 9)), -8.0, -8.0))
     gradient, scratch = np.empty_like(control), np.empty_like(control)
     route_cost(space, weights, control, gradient)
     for nudge in 1e-6 * np.eye(control.size).reshape(-1, *control.shape)[3:-3]:

@@ -5,7 +5,7 @@ from uav_seg.cloud.trajectory import STEP_S, State
 from uav_seg.config import Limits
 from uav_seg.planning.check import check_limits
 from uav_seg.planning.polylines import subdivide
-from uav_seg.planning.timing import KEPT_ROWS, Motion, follow
+from uav_seg.planning.timing import KEPT_ROWS, Motion, chase, emergency, follow
 
 
 def along(motion, corners, limits):
@@ -37,7 +37,15 @@ def test_any_change_of_route_is_seamless_and_within_limits(seed):
 def test_a_straight_leg_takes_little_more_than_the_least_time():
     limits = Limits()
     least = 100 / 8 + 8 / 4 + 4 / 8
-    assert least < along(at((0, 0, 0), limits), [(100, 0, 0)], limits).trajectory().duration_s < least + 1.1
+    assert least < along(at((0, 0, 0), limits), [(100, 0, 0)], limits).trajectory().duration_s < least + 0.35
+
+
+def test_an_emergency_stop_is_short_and_within_what_the_vehicle_can_do():
+    limits = Limits()
+    moving = at((7.9, 0, 0), limits)
+    stop = chase(moving, moving.head[None] + (5.3, 0, 0), emergency(limits)).trajectory()
+    assert check_limits(stop, emergency(limits)) is None and check_limits(stop, limits) is not None
+    assert stop.position[:, 0].max() < 0.3 * 7.9 + 7.9**2 / 12
 
 
 def test_a_restart_begins_at_the_measured_state():

@@ -1,0 +1,50 @@
+"""Whole flights in the simulator's harsh conditions, one for each way in which a flight has gone wrong."""
+
+import pytest
+
+from uav_seg.sim.flight import Flight, Labels, Setup
+from uav_seg.sim.results import Outcome
+
+
+def fly(trial, sensor="mid360"):
+    result = Flight(Setup(trial, sensor, labels=Labels.DEAD), 1).run()
+    assert result.outcome is Outcome.REACHED, result.last_reason
+    assert not result.broken_margins and not result.follower_refusals
+    return result
+
+
+@pytest.mark.parametrize("trial", ["shallow_wire", "descent_by_line", "guy", "line_crossing"])
+def test_the_whole_margin_is_kept_from_a_wire_that_leaves_the_view(trial):
+    assert fly(trial).least_wire_distance_m > 4.7
+
+
+def test_a_black_cable_is_braked_for_in_time():
+    assert fly("black_cable").least_wire_distance_m > 3
+
+
+@pytest.mark.parametrize("trial", ["drone", "jib"])
+def test_what_moves_on_a_collision_course_is_dodged(trial):
+    assert fly(trial).least_mover_distance_m > 1
+
+
+@pytest.mark.parametrize(("trial", "sensor"), [("dust", "mid360"), ("false_return", "vlp16")])
+def test_false_returns_cause_no_detour(trial, sensor):
+    assert fly(trial, sensor).path_length_m < 106
+
+
+@pytest.mark.parametrize(("trial", "sensor", "seconds"), [("down", "mid360", 55), ("up", "mid360", 25), ("open", "os1", 16)])
+def test_simulated_time_to_the_goal(trial, sensor, seconds):
+    assert fly(trial, sensor).duration_s < seconds
+
+
+@pytest.mark.parametrize("trial", ["wall", "dead_end"])
+def test_a_trap_that_is_larger_than_the_map_is_left(trial):
+    assert fly(trial).path_length_m < 700
+
+
+def test_a_goal_given_in_a_hover_does_not_begin_with_a_blind_climb():
+    assert fly("hover_start").least_distance_m > 1.5
+
+
+def test_a_tower_keeps_its_margin_with_no_labels():
+    assert fly("tower").least_tower_distance_m > 2.7
