@@ -174,7 +174,7 @@ class LiveMap:
         return next(filter(None, (lidar.fault(self._clock) for lidar in self._lidars)), None)
 
     def _upkeep(self, hanging: np.ndarray, sensor: SensorModel, image: RangeImage) -> Changes:
-        """Looks for new wires. Now and then it fits the known ones and finds the boxes that grew, or judges supports."""
+        """Looks for new wires. Now and then it fits the known ones and finds grown boxes, or judges supports."""
         is_due = self._clock - self._upkeep_time >= _UPKEEP_PERIOD_S
         changes = self._wires.update(self.field, image, hanging, sensor.wire_range_m, self._clock, is_due)
         if is_due:

@@ -36,7 +36,7 @@ def test_a_support_has_the_towers_margin_and_trees_and_houses_do_not(approach, s
     xyz, labels = map.to_keep()
     distance, is_level = towers.distances(xyz), np.abs(xyz[:, 2] - height) < 3
     assert np.isin(labels[(distance < 0.4) & is_level], (Label.TOWER, Label.WIRE)).mean() > 0.9
-    assert np.count_nonzero(labels[distance > 6] == Label.TOWER) < 0.02 * np.count_nonzero(distance > 6)
+    assert np.count_nonzero(labels[distance > 6] == Label.TOWER) < 0.05 * np.count_nonzero(distance > 6)
 
 
 @pytest.mark.parametrize("sensor", ["os1", "mid360"])

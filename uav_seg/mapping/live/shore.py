@@ -1,4 +1,4 @@
-"""Water returns nothing, just as the sky does. All that tells them apart is that water lies no higher than its shore."""
+"""Water returns nothing, just as the sky does. But it lies no higher than its shore."""
 
 import numpy as np
 from numba import njit

@@ -16,8 +16,8 @@ _MIN_LAYERS = 5  # of a block with part of a pole; a wire takes fewer
 _OPAQUE_CELLS, _MAX_OPAQUE = 52, 0.15  # of the 64 in a block's outline, seen from the side; the share of such blocks
 _WIDEST_M2 = 400.0  # of one level, in whole blocks
 _TOWER_M, _POLE_M = 20.0, 8.0  # the least heights, in whole blocks
-_POLE_CELLS = 7  # in each layer, with its arms
-_CROWN_CELLS = 100  # in a block; arms and wires have fewer
+_POLE_CELLS = 100  # in each level of blocks, with its arms and wires
+_CROWN_CELLS = 100  # over a trunk, for each level of it; arms and wires have fewer
 _HOLD = 3  # judgements, so that a margin does not flicker
 _MOST_NEW = 32  # blocks at a time, nearest first
 _LEVEL = np.pad(np.ones((3, 3, 1), bool), ((0, 0), (0, 0), (1, 1)))
@@ -46,11 +46,11 @@ def _are_supports(
     np.minimum.at(low, piece, places[:, 2])
     np.maximum.at(high, piece, places[:, 2])
     over = places[:, 0], places[:, 1], np.minimum(places[:, 2] + 1, used.shape[2] - 1)
-    is_capped = np.bincount(piece, (standing[over] > _CROWN_CELLS) & ~narrow[over] & (places[:, 2] == high[piece]))
-    levels, cells = high - low + 1, np.bincount(piece, standing[at] * upright[at], count + 1)
-    is_pole = (levels * side_m >= _POLE_M) & (levels * _MIN_LAYERS <= cells) & (cells <= _POLE_CELLS * levels * BLOCK)
-    is_tower = (levels * side_m >= _TOWER_M) & (levels * _MIN_LAYERS <= cells)
-    return np.asarray(is_open & (is_tower | is_pole)[piece] & (is_capped == 0)[piece])
+    lid = np.bincount(piece, standing[over] * (used[over] & ~narrow[over] & (places[:, 2] == high[piece])))
+    levels, rising = high - low + 1, np.bincount(piece, standing[at] * upright[at])
+    is_pole = (levels * side_m >= _POLE_M) & (lid == 0) & (np.bincount(piece, standing[at]) <= _POLE_CELLS * levels)
+    is_tower = (levels * side_m >= _TOWER_M) & (lid <= _CROWN_CELLS * levels)
+    return np.asarray(is_open & ((is_pole | is_tower) & (levels * _MIN_LAYERS <= rising))[piece])
 
 
 @njit(cache=True, nogil=True)

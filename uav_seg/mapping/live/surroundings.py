@@ -43,7 +43,7 @@ def _is_thicker(table: Table, x: int, y: int, z: int, reach: int, section: int) 
 def is_walled(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
     """Whether an upright sheet passes right by a place. Rays ground the cells of a wire over another, but no sheet."""
     room = max(int(CLEAR_M / voxel + 0.5), 1)
-    for layer in (z, z + room, z - room):
+    for layer in (z, z + room, z - room):  # noqa: SIM110, a kernel takes no generator
         if count_round(table, x, y, layer, 1)[1] <= _SHEET_CELLS:
             return False
     return True

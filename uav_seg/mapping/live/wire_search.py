@@ -16,13 +16,13 @@ from uav_seg.ops.neighbours.box_index import BoxIndex
 TOLERANCE_M = 0.35
 _MIN_PLACES, _PLACE_M = 3, 0.75  # hits closer together than this say no more than one
 FIRM_PLACES = 12  # so many do not line up among twigs
+_SPAN_M = 25.0  # a firm row this long needs no test of chance, which would take the rest of a bundle for clutter
 _MIN_LENGTH_M = 3.0
 _STEEP, _MAX_SLOPE = 1.0, 5.0  # guys lie between; trunks, poles and the legs of towers are steeper
 _WIDE_GAP_M, _SIDE_PLACES = 8.0, 4  # it takes so many on each side to bridge one that is most of a wire
 _MAX_CROWDED = 0.3  # of the length of one that is not firm
 _MAX_ROOFED, _MAX_BULK = 0.85, 12.0  # the share of its hits under a lid; cells a metre nearby that are no wire's
 _SAMPLES, _MIN_FREE = 9, 3  # places along it, and how many of them with free space over and under settle the doubt
-_MIN_SAG_M = 0.2  # more than noise bends a straight edge
 _TUBES_M = (0.06, 0.12, 0.24, 2 * TOLERANCE_M)
 _SURROUNDINGS_M = (CLEAR_M, 4 * CLEAR_M)
 _FALSE_WIRES = 1e-4  # expected among all the loose hits
@@ -83,7 +83,8 @@ def search(
             continue
         wire, rows = follow(table, corner, voxel, xyz, forms, index, owner, fit_wire(xyz, rows))
         tried[rows] = True
-        if len(rows) and chance(xyz, rows, wire, loose) * len(loose) < _FALSE_WIRES:
+        is_span = length_of(wire) >= _SPAN_M and places_on(xyz, rows, wire) >= FIRM_PLACES
+        if is_span or (len(rows) and chance(xyz, rows, wire, loose) * len(loose) < _FALSE_WIRES):
             return wire, rows, number + 1
     return wire, np.empty(0, np.int64), len(seeds)
 
@@ -170,11 +171,8 @@ def _open_stretch(
 def _is_in_the_open(table: Table, corner: np.ndarray, voxel: float, wire: Wire, roofed: float) -> bool:
     """A beam or an eave is as straight as a wire, but has a lid over it or a building by it.
 
-    So may a wire, under other wires or along a street. Then it counts if it sags, or once the air over and under it
-    has been seen.
+    So may a wire, under other wires or along a street. Then it counts once the air over and under it has been seen.
     """
-    if wire.curvature * (wire.last - wire.first) ** 2 / 8 >= _MIN_SAG_M:
-        return True
     room, state = max(int(CLEAR_M / voxel + 0.5), 1), table.state
     bulk, free = np.empty(_SAMPLES), 0
     for i, station in enumerate(np.linspace(wire.first, wire.last, _SAMPLES)):
