@@ -29,5 +29,5 @@ def shore_layer(table: Table, voxel: float) -> int:
                         bits |= bits >> shift & (1 << shift) - 1
                     lowest[k * BLOCK + np.int64(lowest_bit(bits & 255))] += 1
                     break
-    layer = np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1)
+    layer = int(np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1))
     return layer if lowest[layer : layer + int(_RISE_M / voxel) + 1].sum() * (BLOCK * voxel) ** 2 >= _BROAD_M2 else -1

@@ -103,17 +103,17 @@ def on_surfaces(image: RangeImage, xyz: np.ndarray, corner: np.ndarray, voxel: f
         found[i] = _has_company(image.rays, np.int64(pixels[i]), ranges[i] * STEPS_PER_CELL)
     rows = np.flatnonzero(~found & (ranges > far))
     aims = np.empty((3, 2 * len(rows)), np.float32)
-    for n, i in enumerate(rows):
+    for n, row in enumerate(rows):
         for side in range(2):
-            aims[0, 2 * n + side], aims[1, 2 * n + side] = offsets[0, i], offsets[1, i]
-            aims[2, 2 * n + side] = offsets[2, i] + (2 * side - 1) * _UNDER_RAD * ranges[i]
+            aims[0, 2 * n + side], aims[1, 2 * n + side] = offsets[0, row], offsets[1, row]
+            aims[2, 2 * n + side] = offsets[2, row] + (2 * side - 1) * _UNDER_RAD * ranges[row]
     pixels = project(image.eye, aims)[0]
-    for n, i in enumerate(rows):
-        under, over, steps = pixels[2 * n], pixels[2 * n + 1], ranges[i] * STEPS_PER_CELL
+    for n, row in enumerate(rows):
+        under, over, steps = pixels[2 * n], pixels[2 * n + 1], ranges[row] * STEPS_PER_CELL
         if image.visible[under] or image.filled[under] != SILENT:
-            found[i] = abs(image.filled[under] - steps) < _SAME_SURFACE * steps
+            found[row] = abs(image.filled[under] - steps) < _SAME_SURFACE * steps
         else:  # at the edge of the view, where ground would go on just over it
-            found[i] = abs(image.filled[over] - steps) < 2 * _SAME_SURFACE * steps
+            found[row] = abs(image.filled[over] - steps) < 2 * _SAME_SURFACE * steps
     return found
 
 

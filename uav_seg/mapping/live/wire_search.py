@@ -16,7 +16,7 @@ from uav_seg.ops.neighbours.box_index import BoxIndex
 TOLERANCE_M = 0.35
 _MIN_PLACES, _PLACE_M = 3, 0.75  # hits closer together than this say no more than one
 FIRM_PLACES = 12  # so many do not line up among twigs
-_SPAN_M = 25.0  # a firm row this long needs no test of chance, which would take the rest of a bundle for clutter
+_SPAN_M, _SAG_M = 25.0, 0.2  # a firm row like this is no chance; the test would take the rest of its bundle for clutter
 _MIN_LENGTH_M = 3.0
 _STEEP, _MAX_SLOPE = 1.0, 5.0  # guys lie between; trunks, poles and the legs of towers are steeper
 _WIDE_GAP_M, _SIDE_PLACES = 8.0, 4  # it takes so many on each side to bridge one that is most of a wire
@@ -83,7 +83,8 @@ def search(
             continue
         wire, rows = follow(table, corner, voxel, xyz, forms, index, owner, fit_wire(xyz, rows))
         tried[rows] = True
-        is_span = length_of(wire) >= _SPAN_M and places_on(xyz, rows, wire) >= FIRM_PLACES
+        sag = wire.curvature * (wire.last - wire.first) ** 2 / 8
+        is_span = length_of(wire) >= _SPAN_M and sag >= _SAG_M and places_on(xyz, rows, wire) >= FIRM_PLACES
         if is_span or (len(rows) and chance(xyz, rows, wire, loose) * len(loose) < _FALSE_WIRES):
             return wire, rows, number + 1
     return wire, np.empty(0, np.int64), len(seeds)
@@ -160,7 +161,7 @@ def _open_stretch(
             crowded += 1
             continue
         first, last = wire.first + (begin - 0.5) * step, wire.first + (i - 0.5) * step
-        held = np.count_nonzero((first <= hits) & (hits <= last)) if i > begin else 0
+        held = int(np.count_nonzero((first <= hits) & (hits <= last))) if i > begin else 0
         if held > most:
             best, most = (first, last, crowded <= _MAX_CROWDED * (i - begin)), held
         begin, crowded = i + 1, 0

@@ -146,6 +146,7 @@ class Wires:
                 break
             self._known.append(_Known(wire))
             found.append((self._known[-1], rows))
+            owner[hits_along(xyz, index, owner, wire, TOLERANCE_M)] = _WAITING
             owner[rows], seeds = _FITTED, seeds[tried:]
         return found
 
