@@ -1,4 +1,4 @@
-"""Water returns nothing, just as the sky does. All that tells them apart is that water lies no higher than its shore."""
+"""Water returns nothing, just as the sky does. But it lies no higher than its shore."""
 
 import numpy as np
 from numba import njit
@@ -29,5 +29,5 @@ def shore_layer(table: Table, voxel: float) -> int:
                         bits |= bits >> shift & (1 << shift) - 1
                     lowest[k * BLOCK + np.int64(lowest_bit(bits & 255))] += 1
                     break
-    layer = np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1)
+    layer = int(np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1))
     return layer if lowest[layer : layer + int(_RISE_M / voxel) + 1].sum() * (BLOCK * voxel) ** 2 >= _BROAD_M2 else -1
