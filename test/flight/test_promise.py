@@ -8,7 +8,9 @@ from uav_seg.flight.promise import promise_for
 
 
 def promise(sensor, pitch=0, **margins):
-    return promise_for(SENSORS[sensor], mount_matrix([0, 0, 0, 0, pitch, 0])[:3, :3], Config(margins=Margins(**margins)))
+    return promise_for(
+        SENSORS[sensor], mount_matrix([0, 0, 0, 0, pitch, 0])[:3, :3], Config(margins=Margins(**margins))
+    )
 
 
 def test_each_preset_promises_what_its_view_allows():

@@ -32,7 +32,9 @@ def test_false_returns_cause_no_detour(trial, sensor):
     assert fly(trial, sensor).path_length_m < 106
 
 
-@pytest.mark.parametrize(("trial", "sensor", "seconds"), [("down", "mid360", 55), ("up", "mid360", 25), ("open", "os1", 16)])
+@pytest.mark.parametrize(
+    ("trial", "sensor", "seconds"), [("down", "mid360", 55), ("up", "mid360", 25), ("open", "os1", 16)]
+)
 def test_simulated_time_to_the_goal(trial, sensor, seconds):
     assert fly(trial, sensor).duration_s < seconds
 

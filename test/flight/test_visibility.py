@@ -25,9 +25,9 @@ def seen_between(bottom, top):
     return map
 
 
-def reached(map, end, set_off=FAR):
+def reached(map, end, set_off=FAR, stopped=FAR):
     path = np.linspace((0, 0, 0), end, 201)
-    return path[seen_prefix(seen_air(map, PROMISE, 0.7, set_off), path) - 1]
+    return path[seen_prefix(seen_air(map, PROMISE, 0.7, set_off, stopped), path) - 1]
 
 
 @pytest.mark.parametrize(("end", "height"), [(-10, -8 + 5.0), (10, 8 - 3.0)])
@@ -39,6 +39,12 @@ def test_level_flight_needs_the_standoff_too_but_not_where_it_sets_off():
     assert reached(seen_between(-3.5, 3.5), (20, 0, 0))[0] == 20
     assert reached(seen_between(-2, 2), (20, 0, 0))[0] == 0
     assert reached(seen_between(-2, 2), (20, 0, 0), set_off=np.zeros(3))[0] == pytest.approx(10, abs=0.11)
+
+
+def test_a_drone_that_stopped_short_of_its_standoff_may_leave_but_go_no_nearer():
+    map = seen_between(-8, 2)
+    assert reached(map, (20, 0, -2), stopped=np.zeros(3))[0] == 20
+    assert reached(map, (8, 0, 1), stopped=np.zeros(3))[2] < 0.16
 
 
 @pytest.mark.parametrize(("cells", "passes"), [(1, True), (4, False)])
@@ -53,7 +59,7 @@ def test_a_hole_in_the_view_that_is_too_small_for_a_wire_is_passed(cells, passes
 def test_a_seen_prefix_passes_the_check(seed):
     rng, map = np.random.default_rng(seed), seen_between(-12, 12)
     map.state[rng.random(map.state.shape) < 0.002] = UNKNOWN
-    air = seen_air(map, PROMISE, 0.7, FAR).scaled(0.0)
+    air = seen_air(map, PROMISE, 0.7, FAR, FAR).scaled(0.0)
     for _ in range(20):
         path = np.linspace(*rng.uniform(-8, 8, (2, 3)), 100)
         seen = seen_prefix(air, path)
@@ -63,7 +69,7 @@ def test_a_seen_prefix_passes_the_check(seed):
 @pytest.mark.parametrize("speed", [0.0, 6.0])
 def test_a_goal_straight_below_is_steered_for_at_speed_and_in_seen_air(speed):
     map = seen_between(-9, 6)
-    air, route = seen_air(map, PROMISE, 0.7, FAR), np.linspace((0, 0, 0), (0, 0, -40), 81)
+    air, route = seen_air(map, PROMISE, 0.7, FAR, FAR), np.linspace((0, 0, 0), (0, 0, -40), 81)
     space = make_space(map.field, np.array([[-99] * 3, [99] * 3]), 0.9, PROMISE.pace)
     corners, saved = steer(space, air, PROMISE.limits, route, 1, np.array([speed, 0, 0]), np.array([11.0, 24.0]))
     path = subdivide(corners, 0.25)

@@ -102,7 +102,11 @@ class Follower:
             ("speed_m_s", np.hypot.reduce(velocity, axis=1), limits.speed_m_s),
             ("climb_m_s", velocity[:, 2], limits.climb_m_s),
             ("descent_m_s", -velocity[:, 2], limits.descent_m_s),
-            ("acceleration_m_s2", np.hypot.reduce(acceleration, axis=1) / limits.emergency_factor, limits.acceleration_m_s2),
+            (
+                "acceleration_m_s2",
+                np.hypot.reduce(acceleration, axis=1) / limits.emergency_factor,
+                limits.acceleration_m_s2,
+            ),
             ("yaw_rate_deg_s", np.degrees(np.abs(np.diff(trajectory.yaw))) / STEP_S, limits.yaw_rate_deg_s),
         ):
             if not (most := values.max(initial=0.0)) <= OVER_LIMITS * limit:

@@ -112,7 +112,9 @@ class Commitment:
         return check(trajectory, self.map, limits, self.fence)
 
     def _track_slack(self, trajectory: Trajectory) -> np.ndarray:
-        return track_slack(trajectory, self.tracks, self.config.margins.clearance_m + self.config.drone.tracking_error_m)
+        return track_slack(
+            trajectory, self.tracks, self.config.margins.clearance_m + self.config.drone.tracking_error_m
+        )
 
     def _safety(self, trajectory: Trajectory, nearby: Nearby) -> tuple[bool, bool, float]:
         """Never into unseen air or through the fence. Then the least slack, which must gain a little to count."""
@@ -126,5 +128,9 @@ def _blind(trajectory: Trajectory, air: Air | None) -> Violation | None:
     if air is None:
         return None
     position = trajectory.position[KEPT_ROWS:]
-    row = seen_prefix(air.scaled(CHECKED_SHARE)._replace(reach=0.0, descending=CHECKED_SHARE * air.below), position) if len(position) else 0
+    row = (
+        seen_prefix(air.scaled(CHECKED_SHARE)._replace(reach=0.0, descending=CHECKED_SHARE * air.below), position)
+        if len(position)
+        else 0
+    )
     return Violation("comes near unseen air", KEPT_ROWS + row) if row < len(position) else None

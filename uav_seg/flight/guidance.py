@@ -71,7 +71,11 @@ class Guidance:
         """A leg that gains little is flown to its end, since braking lifts the nose and shows what lies above."""
         now, kept, promise, space, air = around
         last = self._steered and replace(self._steered, path=remainder(self._steered.path, kept.head, SPARE_M))
-        if last and (not kept.head_velocity.any() or arc_length(last.path)[-1] < space.voxel or not keeps_slack(space, last.path)):
+        if last and (
+            np.linalg.norm(kept.head_velocity) < 1e-3
+            or arc_length(last.path)[-1] < space.voxel
+            or not keeps_slack(space, last.path)
+        ):
             last = None
         if last and 0 <= now - self._steered_at < STEER_PERIOD_S:
             return last

@@ -59,7 +59,7 @@ class Navigator:
         self._memory, self._shunned = Memory(), Shunned(map)
         self._commitment: Commitment | None = None
         self._launch: Launch | None = None
-        self._set_off = np.zeros(3)  # from where the standoffs from unseen air open out
+        self._set_off = self._stopped = np.zeros(3)  # from where the standoffs from unseen air open out
         self._relocated = self._has_been_clear = False
         self.cancel()
 
@@ -132,7 +132,9 @@ class Navigator:
         top = np.append(head[:2], min(self._launch.top[2], self._room[1, 2]))
         leg = Leg(subdivide(np.array([head, top]), around.space.voxel / 2))
         trajectory, violation, _ = commitment.fly(around.space, None, around.promise.limits, leg, around.now)
-        if (violation or top[2] - head[2] < 0.01) and not around.kept.head_velocity.any():  # it cannot rise, so it sets off from where it is
+        if (violation or top[2] - head[2] < 0.01) and np.linalg.norm(
+            around.kept.head_velocity
+        ) < 1e-3:  # it cannot rise, so it sets off from where it is
             self._launch.top = self._set_off = head
         return Update(trajectory, None, Mode.FLYING, "taking off")
 
@@ -189,7 +191,7 @@ class Navigator:
         if not (self._waypoints or self._relocated):
             self._launch, self._has_been_clear = None, False  # the pilot has it
             return None
-        self._relocated, self._set_off = False, state.position
+        self._relocated, self._set_off, self._stopped = False, state.position, state.position
         return Commitment(self.config, self.map, self.fence, state, now)
 
     def _pass_waypoints(self, state: State, motion: Motion, now: float) -> None:
@@ -203,7 +205,9 @@ class Navigator:
     def _surroundings(self, kept: Motion, now: float) -> Surroundings:
         """The space reaches out to a drone that is beyond the fence, so that it can come back."""
         head, promise = kept.head, self.promise
+        if np.linalg.norm(kept.head_velocity) < HOVER_M_S:
+            self._stopped = head
         bounds = np.array([np.clip(self._room[0], head - RANGE_M, head), np.clip(self._room[1], head, head + RANGE_M)])
         space = make_space(self.map.field, bounds, INFLATION_CELLS * self.map.field.voxel, promise.pace)
-        air = seen_air(self.map, promise, self.config.drone.reach_m, self._set_off)
+        air = seen_air(self.map, promise, self.config.drone.reach_m, self._set_off, self._stopped)
         return Surroundings(now, kept, promise, space, air)

@@ -13,8 +13,8 @@ from uav_seg.config import Limits
 from uav_seg.flight.visibility import Air, has_room, has_standoff
 from uav_seg.planning.floor import OPEN
 from uav_seg.planning.polylines import arc_length, interpolate
-from uav_seg.planning.space import Space, Vector, as_vector, duration, effort_along, is_clear, low_cost, slack_at
-from uav_seg.planning.timing import ACROSS_SHARE, usable_acceleration
+from uav_seg.planning.space import Space, Vector, as_vector, distance, duration, effort_along, is_clear, slack_at
+from uav_seg.planning.timing import ACROSS_SHARE, HOVER_M_S, usable_acceleration
 
 STEPS, BEAM = 10, 32
 FLYING_COST, SHORT_COST = 0.85, 1.5  # of a metre flown, and of one that a path is short by; a metre left costs 1
@@ -40,21 +40,32 @@ def steer(
     `lengths` are what the path needs for full speed, and the most that it can have.
     """
     arc, spent = arc_length(route), effort_along(space._replace(floor=OPEN), route)
-    needed, most = lengths.tolist()
+    needed, most = min(float(lengths[0]), spent[-1]), float(lengths[1])
     places = np.linspace(0, min(arc[-1], 2 * most), 13)
     aims = interpolate(np.column_stack([route, spent[-1] - spent]), arc, places)
     up, down = (_GENTLEST * (_STEEPEST / _GENTLEST / pace) ** np.linspace(0, 1, 4) for pace in space.pace[:2])
     angles = np.arctan(np.concatenate([[0], up, -down]))
     pitches = np.column_stack([angles, np.sin(angles), np.cos(angles)])
     agility = Agility(limits.speed_m_s, limits.climb_m_s, limits.descent_m_s, usable_acceleration(limits), pitches)
-    to_beat = spent[-1] - (1 - FLYING_COST) * arc[seen - 1] + SHORT_COST * max(needed - arc[seen - 1], 0.0) - most / STEPS
+    to_beat = (
+        spent[-1] - (1 - FLYING_COST) * arc[seen - 1] + SHORT_COST * max(needed - arc[seen - 1], 0.0) - most / STEPS
+    )
+    if arc[seen - 1] < space.voxel and np.linalg.norm(velocity) < HOVER_M_S:
+        to_beat += needed  # standing shows nothing more
     path, left = _search(space, air, agility, aims, as_vector(velocity), needed, most / STEPS, to_beat)
     return path, float(spent[-1] - left)
 
 
 @njit(cache=True, fastmath=True, nogil=True)
 def _search(
-    space: Space, air: Air, agility: Agility, aims: np.ndarray, velocity: Vector, needed: float, step: float, to_beat: float
+    space: Space,
+    air: Air,
+    agility: Agility,
+    aims: np.ndarray,
+    velocity: Vector,
+    needed: float,
+    step: float,
+    to_beat: float,
 ) -> tuple[np.ndarray, float]:
     """`aims` are points of the route, each with the effort that is left from it."""
     nodes, start = np.zeros((STEPS * BEAM + 2, 9)), (aims[0, 0], aims[0, 1], aims[0, 2])
@@ -80,10 +91,10 @@ def _search(
             if not _can_fly(space, air, here, there, start):
                 continue
             near = max(1 - slack_at(space, there[0], there[1], there[2]) / space.inflation, 0.0)
-            child[_COST] += low_cost(space.floor, here, there) + 2 * step * near * near
+            child[_COST] += 2 * step * near * near
             nodes[stop] = child
             left = _take_aim(space, aims, nodes[stop])
-            is_home = aims[-1, 3] < 1e-6 and _distance(there, goal) < step and _can_fly(space, air, there, goal, start)
+            is_home = aims[-1, 3] < 1e-6 and distance(there, goal) < step and _can_fly(space, air, there, goal, start)
             short = 0.0 if is_home else SHORT_COST * max(needed - (depth + 1) * step, 0.0)
             score = FLYING_COST * nodes[stop, _COST] + (FLYING_COST * left if is_home else left) + short
             if score < best:
@@ -113,7 +124,11 @@ def _branch(
     count: int,
 ) -> int:
     """Adds the steps from a node that the drone could have slowed enough for, and gives the new count."""
-    node, across, gained = nodes[parent], ACROSS_SHARE * agility.acceleration, 2 * agility.acceleration * (flown + step / 2)
+    node, across, gained = (
+        nodes[parent],
+        ACROSS_SHARE * agility.acceleration,
+        2 * agility.acceleration * (flown + step / 2),
+    )
     slowest, fastest = np.sqrt(max(entry_speed**2 - gained, 0.0)), min(np.sqrt(entry_speed**2 + gained), agility.speed)
     unit, from_rest = min(step * across / agility.speed**2, 0.1), parent == 0 and entry_speed < 1
     sharpest = np.pi if from_rest else min(max(step * across / max(slowest**2, 1e-6), 1.5 * unit, 0.1), 1.0)
@@ -171,7 +186,7 @@ def _can_fly(space: Space, air: Air, a: Vector, b: Vector, start: Vector) -> boo
     wanted = min(2 * space.least_slack, slack_at(space, a[0], a[1], a[2]))
     if slack_at(space, b[0], b[1], b[2]) < wanted or not is_clear(space, a, b, wanted):
         return False
-    length = _distance(a, b)
+    length = distance(a, b)
     count, slope = int(length / (1.5 * air.voxel)) + 1, (b[2] - a[2]) / max(length, 1e-6)
     for n in range(count, 0, -1):
         t = n / count
@@ -179,8 +194,3 @@ def _can_fly(space: Space, air: Air, a: Vector, b: Vector, start: Vector) -> boo
         if not (has_standoff(air, at, slope) and has_room(air, at, start)):
             return False
     return True
-
-
-@njit(cache=True, fastmath=True, forceinline=True)
-def _distance(a: Vector, b: Vector) -> float:
-    return np.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)

@@ -11,7 +11,7 @@ from numba import njit
 
 from uav_seg.flight.promise import Promise
 from uav_seg.mapping.live_map import UNKNOWN, LiveMap
-from uav_seg.planning.space import Vector, as_vector
+from uav_seg.planning.space import Vector, as_vector, distance
 
 BUFFER_M = 0.15  # a path keeps this much further from unseen cells than the check asks
 OPENING = 0.2  # the standoff at each metre from where the drone set off, round which it can have seen nothing
@@ -29,6 +29,7 @@ class Air(NamedTuple):
     above: float
     descending: float
     set_off: Vector
+    stopped: Vector  # where it was last at rest
     gap: float = GAP_M
 
     def scaled(self, share: float) -> "Air":
@@ -37,10 +38,12 @@ class Air(NamedTuple):
         return self._replace(below=below, above=above, descending=descending, gap=(5 - 4 * share) * self.gap)
 
 
-def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray) -> Air:
+def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray, stopped: np.ndarray) -> Air:
     depth, origin, voxel = map.field
     standoffs = promise.below_m, promise.above_m, promise.descending_m
-    return Air(map.state, depth, as_vector(origin), voxel, reach + BUFFER_M, *standoffs, as_vector(set_off))
+    return Air(
+        map.state, depth, as_vector(origin), voxel, reach + BUFFER_M, *standoffs, as_vector(set_off), as_vector(stopped)
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -59,14 +62,19 @@ def seen_prefix(air: Air, path: np.ndarray) -> int:
 
 @njit(cache=True, fastmath=True, forceinline=True)
 def has_standoff(air: Air, at: Vector, slope: float) -> bool:
-    """Unseen cells beside a known obstacle, such as the ground, are no open air, and end the column."""
-    scale, set_off = 1 / air.voxel, air.set_off
+    """Unseen cells beside a known obstacle, such as the ground, are no open air, and end the column.
+
+    A drone that has stopped short of its standoff may leave, as long as it goes no nearer.
+    """
+    scale = 1 / air.voxel
     u, v, w = (at[0] - air.origin[0]) * scale, (at[1] - air.origin[1]) * scale, (at[2] - air.origin[2]) * scale
     if not (0 <= u < air.state.shape[0] and 0 <= v < air.state.shape[1] and 0 <= w < air.state.shape[2]):
         return False
-    most = OPENING * np.sqrt((at[0] - set_off[0]) ** 2 + (at[1] - set_off[1]) ** 2 + (at[2] - set_off[2]) ** 2)
     below = air.below + (air.descending - air.below) * min(max(-slope / DESCENDING, 0.0), 1.0)
     for way, standoff in ((-1, below), (1, air.above)):
+        most = OPENING * distance(at, air.set_off)
+        if way * (at[2] - air.stopped[2]) < BUFFER_M:
+            most = min(most, OPENING * distance(at, air.stopped))
         last = min(max(int(w + way * min(standoff, most) * scale), 0), air.state.shape[2] - 1)
         for k in range(int(w), last + way, way):
             if air.state[int(u), int(v), k] == UNKNOWN:

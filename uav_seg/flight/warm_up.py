@@ -32,7 +32,7 @@ def warm_up_kernels() -> None:
     space = make_space(map.field, UNBOUNDED, 1.0, navigator.promise.pace)
     tighten(space, find_route(space, start, goal, FIRST_NODE_BITS)[1])
     route = next(candidate_routes(space, seed_routes(space, start, goal), rng))
-    air = seen_air(map, navigator.promise, 1.0, start)
+    air = seen_air(map, navigator.promise, 1.0, start, start)
     steer(space, air, config.limits, route, 1, AT_REST, np.array([5.0, 10.0]))
 
 

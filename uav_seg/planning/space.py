@@ -136,6 +136,11 @@ def is_clear(space: Space, a: Vector, b: Vector, wanted: float) -> bool:
 
 
 @njit(cache=True, fastmath=True, forceinline=True)
+def distance(a: Vector, b: Vector) -> float:
+    return np.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+
+
+@njit(cache=True, fastmath=True, forceinline=True)
 def duration(pace: Pace, dx: float, dy: float, dz: float) -> float:
     """The longer of a step's times at full speed and at its rate of climb or descent. A 4-norm keeps that smooth."""
     square, rise = dx * dx + dy * dy + dz * dz, dz * (pace.climb if dz > 0 else pace.descent)

@@ -123,7 +123,10 @@ def _update(
             lag = (1 - _LAG) * (balls[before, _TRAILING + axis] - velocity) if before >= 0 else 0.0
             ball[axis], ball[3 + axis] = pieces[i, axis] + velocity * (SWEEP_S / 2), velocity
             ball[_TRAILING + axis], speed, change = velocity + lag, speed + velocity**2, change + lag**2
-        ball[_RADIUS], ball[_DOUBT] = PIECE_M + np.sqrt(speed) * (SWEEP_S / 2), min(_ERROR_M / span + np.sqrt(change), _MOST_DOUBT_M_S)
+        ball[_RADIUS], ball[_DOUBT] = (
+            PIECE_M + np.sqrt(speed) * (SWEEP_S / 2),
+            min(_ERROR_M / span + np.sqrt(change), _MOST_DOUBT_M_S),
+        )
         life = (balls[before, _LIFE] if before >= 0 else 0.0) + COAST_S / 3  # a doubtful track earns its time
         ball[_LIFE] = COAST_S if sure else min(life, COAST_S)
         ball[_SOLID] = pieces[i, THICK] + (balls[before, _SOLID] if before >= 0 else 0.0)
