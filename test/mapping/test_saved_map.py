@@ -7,6 +7,7 @@ import pytest
 
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.scan import Scan
+from uav_seg.cloud.sensors import SENSORS
 from uav_seg.config import Config, MapSettings
 from uav_seg.io.clouds import read_cloud
 from uav_seg.mapping.live_map import LiveMap
@@ -19,7 +20,7 @@ LABELS = np.repeat([Label.GROUND, Label.TOWER, Label.WIRE], 3).astype(np.uint8)
 
 
 def small_map():
-    map = LiveMap(Config(map=MapSettings(window_m=(48, 16, 24))), None)
+    map = LiveMap(Config(map=MapSettings(window_m=(48, 16, 24))), SENSORS["mid360"])  # with the wire in view
     for scan in range(2):
         map.add_scan(Scan(0.1 * scan, CELLS, np.zeros(3), np.eye(3)))
         map.add_labels(CELLS, LABELS, np.ones(len(CELLS)))
