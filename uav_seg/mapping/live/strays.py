@@ -48,7 +48,7 @@ def _weigh(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     ranges = np.sqrt(np.square(xyz - eye).sum(axis=1))
     order = np.argsort(ranges)
-    new, excess = order[:_MOST_NEW], order[_MOST_NEW:]  # what cannot be weighed in time counts as real
+    new, excess = np.sort(order[:_MOST_NEW]), order[_MOST_NEW:]  # what cannot be weighed in time counts as real
     before = before[before["until"] >= now][len(new) - _MOST_HELD :]
     held, places = np.empty(len(before) + len(new), STRAY), np.empty((3, len(before) + len(new)), np.float32)
     held[: len(before)] = before
