@@ -21,8 +21,8 @@ LABELS = np.repeat([Label.GROUND, Label.TOWER, Label.WIRE], 3).astype(np.uint8)
 
 def small_map():
     map = LiveMap(Config(map=MapSettings(window_m=(48, 16, 24))), SENSORS["mid360"])  # with the wire in view
-    for scan in range(9):  # a row at a time, so that none takes the others for dust
-        map.add_scan(Scan(0.1 * scan, CELLS[: 3 + scan // 3 * 3], np.zeros(3), np.eye(3)))
+    for scan in range(12):  # a row at a time, so that none takes the others for dust
+        map.add_scan(Scan(0.1 * scan, CELLS[: 3 + scan // 4 * 3], np.zeros(3), np.eye(3)))
         map.add_labels(CELLS, LABELS, np.ones(len(CELLS)))
     return map
 

@@ -49,7 +49,7 @@ class Commitment:
     def fly(
         self, space: Space, air: Air | None, limits: Limits, leg: Leg, now: float
     ) -> tuple[Trajectory | None, Violation | None, np.ndarray]:
-        """The trajectory along the leg. If that fails the check: a stop if the old one now fails too, why, and where."""
+        """The trajectory along the leg. If it fails the check: a stop if the old one fails too, why, and where."""
         kept, slack = self.kept(now), np.abs(slack_along(space, leg.path))
         for caution in (1.0, 3.0):
             motion = follow(kept, leg.path, slack, limits, leg.look_at, caution)
@@ -58,6 +58,7 @@ class Commitment:
                 return self._commit(motion, False, now), None, leg.path[-1]
             if violation.cause == MOVER:
                 break
+        assert violation is not None
         is_safe = self._is_sent and self._violation(self.motion.rows_from(now).trajectory(), now) is None
         place = trajectory.position.take(violation.row, axis=0, mode="clip")
         return None if is_safe else self.stop(now, leg.path[-1]), violation, place

@@ -66,7 +66,8 @@ class Journey:
         try:
             route = self._keeper.update(space, kept.head, momentum, end if self._back is None else self._back, now)
         except PlanningError as error:
-            return self._fail(str(error), space, now)
+            self._fail(str(error), space, now)
+            return None
 
         self.blocked = Recovery.WAIT.value if self._progress.tries >= len(Recovery) else ""
         if is_held and math.dist(end, self.goal) > ARRIVED_M:
@@ -75,8 +76,10 @@ class Journey:
             self._progress.restart()
         if self._back is None and (route[-1] == end).all():
             left = effort_along(space._replace(floor=OPEN), route)[-1]
-            if recovery := self._progress.recovery(left, kept.head, promise, now):
-                self._look_again(around) if is_held else self._recover(recovery, around)
+            if (recovery := self._progress.recovery(left, kept.head, promise, now)) and is_held:
+                self._look_again(around)
+            elif recovery:
+                self._recover(recovery, around)
         leg = self._guidance.next_leg(around._replace(space=space), route)
         return leg if self._back is None else Leg(leg.path, leg.look_at, is_for_view=True)
 
@@ -95,9 +98,17 @@ class Journey:
         """If a wire's margin covers the goal. Out of view, a mistaken wire would stand for ever."""
         near = self.map.obstacles_near(self.goal, self.goal)
         covers = np.linalg.norm(np.clip(self.goal, near.low, near.high) - self.goal, axis=1) < near.margin
-        if self._looks < SECOND_LOOKS and (near.margin[covers] >= self.config.margins.wire_m).all():
+        if self._looks < SECOND_LOOKS and covers.any() and (near.margin[covers] >= self.config.margins.wire_m).all():
             self._looks += 1
-            self._back_off(around)
+            # From beside it and level with its underside, which even a sensor that sees little below can do.
+            nearest = np.linalg.norm(near.low[covers] - self.goal, axis=1).argmin()
+            turns, radius = self._rng.uniform(0, math.tau, 24), 0.55 * around.promise.sensor.wire_range_m
+            radius = min(radius, 2 * self.config.margins.wire_m)
+            places = near.low[covers][nearest] + radius * np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])
+            inside = ((places >= around.space.low) & (places <= around.space.high)).all(axis=1)
+            places = places[inside & (slack_along(around.space, places) > around.space.inflation)]
+            if len(places):
+                self._go_back_to(places[np.linalg.norm(places - around.kept.head, axis=1).argmin()], around.now)
 
     def _back_off(self, around: Surroundings) -> None:
         """As far as it has seen, along the best of some level lines."""
@@ -108,8 +119,10 @@ class Journey:
             inside = ((line >= around.space.low) & (line <= around.space.high)).all(axis=1)
             is_open = np.logical_and.accumulate(inside & (slack_along(around.space, line) >= 0))
             lines.append(line[: max(min(seen_prefix(around.air.scaled(0.0), line), int(is_open.sum())) - 1, 1)])
-        self._back = max(lines, key=lambda line: arc_length(line)[-1])[-1]
-        self._back_until, self._keeper.route = around.now + PATIENCE_S, None
+        self._go_back_to(max(lines, key=lambda line: arc_length(line)[-1])[-1], around.now)
+
+    def _go_back_to(self, place: np.ndarray, now: float) -> None:
+        self._back, self._back_until, self._keeper.route = place, now + 2 * PATIENCE_S, None
 
     def _fail(self, reason: str, space: Space, now: float) -> None:
         """The coarse memory closes gaps that are open, so the next try is without it."""

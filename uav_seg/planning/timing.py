@@ -211,7 +211,7 @@ def _progress(
 
 @njit(cache=True)
 def _fastest_at(arc: np.ndarray, fastest: np.ndarray, grip: np.ndarray, place: float) -> float:
-    i = np.searchsorted(arc, place)
+    i = int(np.searchsorted(arc, place))
     if i >= len(arc):
         return 0.0
     i = max(i, 1)

@@ -48,8 +48,8 @@ def judge(state: np.ndarray, places: np.ndarray, image: RangeImage, voxel: float
         behind = (distances[i] + CLEAR_M / voxel) * STEPS_PER_CELL
         if _is_free_patch(state, x, y, z - drop):  # rays under it may have ended on the next wire
             verdict = OPEN
-        elif not visible[under] and filled[over] > 2 * behind and distances[i] <= sure:
-            verdict = PERHAPS  # at the edge of the view, where ground would go on just over it
+        elif not visible[under] and visible[higher] and filled[over] > 2 * behind and distances[i] <= sure:
+            verdict = PERHAPS  # at the lower edge of the view, where ground would go on just over it
         elif visible[under] or filled[under] != SILENT:
             # Silence counts in view, and under something overhead, since that is toward the middle of the view.
             sighted = visible[lower] or filled[lower] != SILENT or places[i, 2] > at[2]

@@ -33,10 +33,10 @@ PIECE = np.dtype(
 
 
 @njit(cache=True, nogil=True)
-def envelope(wire: Wire, stations: np.ndarray, reach: float, axis: int, eye: np.ndarray) -> np.ndarray:
+def envelope(wire: Wire, stations: np.ndarray, reach: np.ndarray, axis: int, eye: np.ndarray) -> np.ndarray:
     """(2, N, 10): outward from each end, a piece's metre along `axis`, its two ends, and its doubt. NaN past the last.
 
-    `stations` are those of the wire's hits.
+    `stations` are those of the wire's hits, and `reach` is how far it runs on from each end.
     """
     stretch, count, spread = np.hypot(1, wire.slope), len(stations), np.square(stations).sum() + 1e-9
     mean_bow = spread / count / 2
@@ -53,7 +53,7 @@ def envelope(wire: Wire, stations: np.ndarray, reach: float, axis: int, eye: np.
     for side, end in enumerate((wire.first, wire.last)):
         way = 1 if (rate[axis] > 0) == (side == 1) else -1
         metre = np.floor(origin[axis] + rate[axis] * end)
-        for i in range(min(int(reach * abs(rate[axis]) / stretch) + 2, pieces.shape[1])):
+        for i in range(min(int(reach[side] * abs(rate[axis]) / stretch) + 2, pieces.shape[1])):
             piece, s, bow = pieces[side, i], 0.0, 0.0
             piece[0] = metre + way * i
             for far in range(2):

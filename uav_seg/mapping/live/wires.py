@@ -23,6 +23,7 @@ from uav_seg.mapping.live.cells import (
     vacate,
 )
 from uav_seg.mapping.live.clearing import FIRM, LOOSE
+from uav_seg.mapping.live.kinks import metres_to_kink
 from uav_seg.mapping.live.range_image import RangeImage
 from uav_seg.mapping.live.strays import Strays
 from uav_seg.mapping.live.wire_candidates import is_brow, is_glimpsed, mark_alone
@@ -44,6 +45,7 @@ class _Known:
     fit: Wire
     stations: np.ndarray = field(default_factory=lambda: np.empty(0))  # of its hits
     reach: float = 0.0  # of its run-ons
+    to_kinks: np.ndarray = field(default_factory=lambda: np.full(2, np.inf))  # from each end
     seen_from: float = 0.0  # the longest range of a return
     fitted_at: float = 0.0
     ring: np.ndarray = field(default_factory=lambda: np.zeros(run_ons.PIECES, run_ons.PIECE))
@@ -113,6 +115,8 @@ class Wires:
             strength = FIRM if places_on(xyz, rows, wire) >= FIRM_PLACES else LOOSE
             changed.append(_lay(table, places, strength, times[rows].max(), now))
         _drop_unconfirmed(table, earlier, now)
+        if self._known and (refit or found):
+            self._find_kinks()
         laid = self._known if refit else [known for known, _ in found]
         return Changes(np.concatenate(changed), *self._run_on(laid, grid, image, wire_range, now))
 
@@ -150,6 +154,12 @@ class Wires:
             owner[rows], seeds = _FITTED, seeds[tried:]
         return found
 
+    def _find_kinks(self) -> None:
+        ends, outward = _ends(np.array(self.fits))
+        is_firm = np.repeat([len(known.stations) >= FIRM_PLACES for known in self._known], 2)
+        for known, metres in zip(self._known, metres_to_kink(ends, outward, is_firm).reshape(-1, 2), strict=True):
+            known.to_kinks = metres
+
     def _run_on(
         self, wires: list[_Known], grid: DistanceField, image: RangeImage, wire_range: float, now: float
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +167,9 @@ class Wires:
         added, removed, gone = [_NO_BOXES], [_NO_BOXES], set()
         eye = grid.origin + image.eye.position * grid.voxel
         for known in wires:
-            wanted = run_ons.envelope(known.fit, known.stations, known.reach, known.axis, eye)
+            wanted = run_ons.envelope(
+                known.fit, known.stations, np.minimum(known.reach, known.to_kinks), known.axis, eye
+            )
             if now - known.fitted_at > _HOLD_S:
                 ends = (wanted[:, 0, 1:4] - grid.origin) / grid.voxel
                 if ((ends >= 0) & (ends < grid.depth.shape)).all() or not known.ring["laid"].any():
@@ -172,6 +184,19 @@ class Wires:
         if len(new) or len(old):
             self._boxes = np.concatenate([_NO_BOXES, *(run_ons.laid_boxes(known.ring) for known in self._known)])
         return new, old
+
+
+def _ends(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both ends of each row of a table of wires, and the unit vectors that lead on from them."""
+    x, y, z, east, north, slope, curvature = fits[:, :7].repeat(2, axis=0).T
+    stations, start = fits[:, 7:].ravel(), np.arcsinh(slope)
+    angle = start + curvature * stations
+    ends = np.column_stack(
+        [x + east * stations, y + north * stations, z + (np.cosh(angle) - np.cosh(start)) / curvature]
+    )
+    return ends, np.column_stack([east, north, np.sinh(angle)]) * (np.tile([-1, 1], len(fits)) / np.cosh(angle))[
+        :, None
+    ]
 
 
 @njit(cache=True, nogil=True)
