@@ -30,7 +30,7 @@ def test_the_real_nodes_fly_past_a_line_and_a_tower(seed, sensor, tmp_path, reco
     assert result["seed"] == seed
     assert (result["outcome"], result["collisions"], result["contacts"]) == ("reached", 0, [])
     assert result["goal_distance_m"] < 1.5
-    assert result["least_wire_distance_m"] > 3
+    assert result["least_wire_distance_m"] > 4.5
 
 
 def test_gazebos_lidar_sees_the_world_and_a_blind_flight_into_a_house_is_a_contact(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from uav_seg.cloud.classes import LAS_CODES, Label
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.sensors import SENSORS
-from uav_seg.config import Config, MapSettings
+from uav_seg.config import Config, MapSettings, Margins
 from uav_seg.io.clouds import read_cloud
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.prior import PriorSettings, load_prior
@@ -20,7 +20,8 @@ LABELS = np.repeat([Label.GROUND, Label.TOWER, Label.WIRE], 3).astype(np.uint8)
 
 
 def small_map():
-    map = LiveMap(Config(map=MapSettings(window_m=(48, 16, 24))), SENSORS["mid360"])  # with the wire in view
+    margins = Margins(tower_m=5)  # or the tower's row, which hangs alone, would be saved as a wire
+    map = LiveMap(Config(margins=margins, map=MapSettings(window_m=(48, 16, 24))), SENSORS["mid360"])
     for scan in range(12):  # a row at a time, so that none takes the others for dust
         map.add_scan(Scan(0.1 * scan, CELLS[: 3 + scan // 4 * 3], np.zeros(3), np.eye(3)))
         map.add_labels(CELLS, LABELS, np.ones(len(CELLS)))

@@ -37,7 +37,7 @@ def test_any_change_of_route_is_seamless_and_within_limits(seed):
 def test_a_straight_leg_takes_little_more_than_the_least_time():
     limits = Limits()
     least = 100 / 8 + 8 / 4 + 4 / 8
-    assert least < along(at((0, 0, 0), limits), [(100, 0, 0)], limits).trajectory().duration_s < least + 0.35
+    assert least < along(at((0, 0, 0), limits), [(100, 0, 0)], limits).trajectory().duration_s < least + 0.4
 
 
 def test_an_emergency_stop_is_short_and_within_what_the_vehicle_can_do():

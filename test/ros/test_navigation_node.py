@@ -26,6 +26,7 @@ HERE, LEVEL, STILL = np.array([1.0, 2.0, 7.0]), np.array([0.0, 0.0, 0.0, 1.0]), 
 def node(ros):
     node = NavigationNode(parameter_overrides=[Parameter("use_sim_time", value=True)])
     node._pipeline = Mock(**{"step.return_value": Update(None, None, Mode.IDLE), "map.fault": None})
+    node._pipeline.navigator.promise = Mock(distance_m=3.0, advice="")
     node.warm = True
     yield node
     node.destroy_node()

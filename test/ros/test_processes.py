@@ -136,7 +136,7 @@ def test_the_sim_stack_flies_a_world_to_its_goal(tmp_path):
     with started(table) as running, contextlib.closing(Listener(running)) as listener:
         listener.until(lambda: listener.says("sim_node") not in ("", "flying", "waiting for the other nodes"))
         assert (listener.says("sim_node", "reached"), listener.says("sim_node", "collisions")) == ("true", "0")
-        assert float(listener.says("sim_node", "least_wire_distance_m")) > 3.0
+        assert float(listener.says("sim_node", "least_wire_distance_m")) > 4.5
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Config, Margins
 from uav_seg.errors import InputError
 from uav_seg.flight.navigator import Mode, Update
+from uav_seg.flight.promise import promise_for
 from uav_seg.pipeline import Pipeline
 from uav_seg.sim.campaign import ResultLog, read_results, simulate
 from uav_seg.sim.flight import Flight, Setup
@@ -31,7 +33,7 @@ class Blind:
     """Flies straight to the goal, whatever is in the way."""
 
     def __init__(self, config, sensor, mount_rotation):
-        self.sent = False
+        self.sent, self.navigator = False, SimpleNamespace(promise=promise_for(sensor, mount_rotation, config))
 
     def warm_up(self):
         pass
@@ -68,7 +70,9 @@ def make_setup(folder, text, **options):
 
 
 def repeatable(result):
-    return result.model_dump(exclude=TIMINGS)
+    """A kernel that was just compiled rounds otherwise than one from the cache."""
+    values = result.model_dump(exclude=TIMINGS)
+    return {name: round(value, 6) if isinstance(value, float) else value for name, value in values.items()}
 
 
 def test_a_blind_pilot_hits_what_the_pipeline_flies_round(tmp_path):
@@ -283,5 +287,5 @@ def test_the_demo_crosses_a_line_with_the_real_network(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["reached"], result["collisions"]) == (1, 0)
-    assert 3 < result["least_wire_distance_m"] < 12
+    assert 5 < result["least_wire_distance_m"] < 12
     assert (tmp_path / "flight.png").stat().st_size > 100_000

@@ -1,5 +1,6 @@
 """The motion that the drone has been given. It is replaced by one that passes the check, or else by the safest."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,6 +54,8 @@ class Commitment:
         kept, slack = self.kept(now), np.abs(slack_along(space, leg.path))
         for caution in (1.0, 3.0):
             motion = follow(kept, leg.path, slack, limits, leg.look_at, caution)
+            if leg.look_at is None and self._arrives_sooner(motion, limits, now):
+                return None, None, leg.path[-1]
             trajectory = motion.trajectory()
             if (violation := self._violation(trajectory, now, TRACK_BUFFER_M) or _blind(trajectory, air)) is None:
                 return self._commit(motion, False, now), None, leg.path[-1]
@@ -80,6 +83,17 @@ class Commitment:
         places = np.vstack([motion.carrot for motion, _ in tried])
         nearby = Nearby(self.map.obstacles_near(places.min(axis=0), places.max(axis=0)))
         return self._commit(*max(tried, key=lambda option: self._safety(option[0].trajectory(), nearby)), now)
+
+    def _arrives_sooner(self, motion: Motion, limits: Limits, now: float) -> bool:
+        """Whether what is being flown is the better last approach. Planned anew at each scan, one could circle."""
+        flown = self.motion.rows_from(now)
+        return (
+            self._is_sent
+            and math.dist(flown.head, motion.head) < 1e-3
+            and math.dist(flown.carrot[0], flown.head) < braking_distance(limits.speed_m_s, limits)
+            and len(flown.yaw) <= len(motion.yaw)
+            and self._violation(flown.trajectory(), now, TRACK_BUFFER_M) is None
+        )
 
     def _stops(self, kept: Motion, flown: Motion, toward: np.ndarray) -> Iterator[tuple[Motion, bool]]:
         speed, hard = float(np.linalg.norm(kept.head_velocity)), emergency(self.config.limits)

@@ -132,9 +132,8 @@ class Navigator:
         top = np.append(head[:2], min(self._launch.top[2], self._room[1, 2]))
         leg = Leg(subdivide(np.array([head, top]), around.space.voxel / 2))
         trajectory, violation, _ = commitment.fly(around.space, None, around.promise.limits, leg, around.now)
-        if (violation or top[2] - head[2] < 0.01) and np.linalg.norm(
-            around.kept.head_velocity
-        ) < 1e-3:  # it cannot rise, so it sets off from where it is
+        is_still = np.linalg.norm(around.kept.head_velocity) < 1e-3
+        if is_still and (violation or top[2] - head[2] < 0.01):  # it cannot rise, so it sets off from where it is
             self._launch.top = self._set_off = head
         return Update(trajectory, None, Mode.FLYING, "taking off")
 
@@ -142,7 +141,7 @@ class Navigator:
         """Also a hovering drone moves away from what is recognised beside it. One that never took off stays down."""
         head, space = around.kept.head, around.space
         is_clear = slack_along(space, head[None])[0] >= space.least_slack or exact_slack(self.map, head, 0.0) >= 0
-        self._has_been_clear |= is_clear
+        self._has_been_clear |= is_clear and self._launch is not None and not self._launch.is_rising(head)
         if is_clear or not (self._waypoints or self._has_been_clear):
             return None
         air, self._set_off = around.air.scaled(0.0), head

@@ -8,6 +8,7 @@ import numpy as np
 from uav_seg.cloud.sensors import SensorModel
 from uav_seg.cloud.trajectory import STEP_S
 from uav_seg.config import Config, Limits
+from uav_seg.mapping.live.inferred_view import INFERRED
 from uav_seg.planning.space import Pace
 from uav_seg.planning.timing import ACROSS_SHARE, KEPT_ROWS, emergency, usable_acceleration, window_steps
 
@@ -53,7 +54,9 @@ def promise_for(sensor: SensorModel, mount: np.ndarray, config: Config) -> Promi
     rates = np.minimum(speed * np.sin((VIEW_SHARE * slopes).clip(0.05)), (limits.climb_m_s, limits.descent_m_s))
     pace = Pace(float(speed / rates[0]), float(speed / rates[1]), speed**2 / across)
 
-    advice = _advice(lower, upper, reach, wanted, distance)
+    advice = (
+        "name the LiDAR's preset" if sensor.name == INFERRED.name else _advice(lower, upper, reach, wanted, distance)
+    )
     refusal = f"the LiDAR's view keeps the drone only {distance:.1f} m from an unseen wire, less than the clearance"
     refusal = f"{refusal}: {advice or 'lower margins.clearance_m'}" if distance < clearance - 1e-9 else ""
     limits = limits.model_copy(update={"speed_m_s": speed})
@@ -71,4 +74,6 @@ def _advice(lower: float, upper: float, reach: float, wanted: float, distance: f
     best, dip = VIEW_SHARE * reach * math.sin(half), max(half + lower, 0) - max(half - upper, 0)
     if best < distance + 0.2:
         return ""
-    return f"pitch the LiDAR {math.ceil(abs(math.degrees(dip)))}° {'down' if dip > 0 else 'up'} for {best:.1f} m"
+    return (
+        f"pitch the LiDAR {math.ceil(round(abs(math.degrees(dip)), 6))}° {'down' if dip > 0 else 'up'} for {best:.1f} m"
+    )

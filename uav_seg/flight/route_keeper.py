@@ -97,7 +97,7 @@ def nearest_safe_point(
         return goal
     centre = np.floor((goal - space.origin) / space.voxel).astype(int)
     cells = centre + np.mgrid[(slice(-SAFE_POINT_CELLS, SAFE_POINT_CELLS + 1, 2),) * 3].reshape(3, -1).T
-    points = space.origin + (cells + 0.5) * space.voxel
+    points = np.ascontiguousarray(space.origin + (cells + 0.5) * space.voxel)
     inside = ((points >= space.low) & (points <= space.high)).all(axis=1)
     safe = inside & (slack_along(space, points) >= space.inflation / 2)
     if not safe.any():

@@ -16,7 +16,7 @@ from uav_seg.mapping.tracks import tracker
 from uav_seg.planning.routing import AT_REST, candidate_routes
 from uav_seg.planning.search import find_route
 from uav_seg.planning.seeding import FIRST_NODE_BITS, seed_routes, tighten
-from uav_seg.planning.space import make_space
+from uav_seg.planning.space import duration, make_space
 
 
 @cache
@@ -32,6 +32,7 @@ def warm_up_kernels() -> None:
     space = make_space(map.field, UNBOUNDED, 1.0, navigator.promise.pace)
     tighten(space, find_route(space, start, goal, FIRST_NODE_BITS)[1])
     route = next(candidate_routes(space, seed_routes(space, start, goal), rng))
+    duration(space.pace, 1.0, 0.0, 0.0)
     air = seen_air(map, navigator.promise, 1.0, start, start)
     steer(space, air, config.limits, route, 1, AT_REST, np.array([5.0, 10.0]))
 

@@ -134,7 +134,7 @@ class LiveMap:
         first, new = cells.add_hits(table, new[plain], corner, voxel, now, True)[0], new[~plain]
         places = self._in_cells(new)
         beside = beside_cells(table, places, self._eye)
-        forms = judge_strays(table, places[~beside], image, voxel, sure)
+        forms = judge_strays(table, places[~beside], image, voxel, sure, far)
         earlier, borne_out = self._strays.add(new[~beside], forms, corner + self._eye * voxel, now)
         late = cells.add_hits(table, earlier, corner, voxel, now - TICK_S / 2, True)[0]  # as a scan of their own
         last = cells.add_hits(table, np.vstack([new[beside], borne_out]), corner, voxel, now, True)[0]

@@ -1,4 +1,6 @@
-"""A coarse memory of all that has left the live map's window, so that a dead end is entered only once."""
+"""A coarse memory of what has left the live map's window, so that a dead end is entered only once."""
+
+from collections import deque
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from uav_seg.mapping.obstacles import Obstacles
 
 VOXEL_M = 2.0
 SHAPE = (384, 384, 96)  # of the field, which follows the drone
+_MOVES = 512  # of the window: kilometres of flight
 _WIDER_M = 0.75 * VOXEL_M  # or a wall could slip between two cells' centres
 
 
@@ -16,7 +19,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.field: DistanceField | None = None
-        self._parts: list[Obstacles] = []
+        self._parts: deque[Obstacles] = deque(maxlen=_MOVES)
 
     def add(self, forgotten: Obstacles, position: np.ndarray) -> None:
         if not len(forgotten):

@@ -37,7 +37,7 @@ def spline_points(control: np.ndarray, samples: int) -> np.ndarray:
     padded = np.vstack([2 * control[0] - control[1], control, 2 * control[-1] - control[-2]])
     spans = np.lib.stride_tricks.sliding_window_view(padded, 4, axis=0)
     points = (spans @ spline_basis(samples).T).transpose(0, 2, 1).reshape(-1, 3)
-    return np.vstack([control[0], points[1:], control[-1]])
+    return np.ascontiguousarray(np.vstack([control[0], points[1:], control[-1]]))  # or kernels compile again
 
 
 def remainder(route: np.ndarray, position: np.ndarray, within: float) -> np.ndarray:

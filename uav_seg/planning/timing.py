@@ -33,9 +33,9 @@ def window_steps(limits: Limits) -> int:
 
 
 def emergency(limits: Limits) -> Limits:
-    """What the vehicle can do: more acceleration, which may be reversed within one window."""
+    """What the vehicle can do: more acceleration, reached sooner."""
     acceleration = limits.emergency_factor * usable_acceleration(limits)
-    jerk = max(2 * acceleration / (window_steps(limits) * STEP_S), limits.jerk_m_s3)
+    jerk = limits.emergency_factor**2 * limits.jerk_m_s3
     return limits.model_copy(update={"acceleration_m_s2": acceleration, "jerk_m_s3": jerk})
 
 

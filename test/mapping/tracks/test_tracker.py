@@ -28,7 +28,11 @@ BOTH = pytest.mark.parametrize("sensor", ["mid360", "os1"])
 def scans(sensor, moving, seconds, speed=0.0, static=NOTHING):
     """A rocking pass along x at 15 m, with ten false returns a scan. Gives each scan and what its returns struck."""
     rng, lidar = np.random.default_rng(0), Lidar(sensor, 0)
-    world = SimpleNamespace(shapes=static, terrain=FLAT, moving_shapes=moving)
+
+    def layers(time):
+        return [(shapes, np.arange(len(shapes), dtype=np.int32)) for shapes in (moving(time), static)]
+
+    world = SimpleNamespace(terrain=FLAT, layers=layers, false_returns=())
     for step in range(round(10 * seconds)):
         time, pose = step / 10, np.eye(4)
         angles = 15 * speed / 8 + np.sin(2 * time), np.sin(3 * time)
@@ -131,7 +135,11 @@ def test_a_turn_raises_the_doubt():
     def circling(time):
         return DRONE.placed((20 + 8 * np.cos(0.6 * time), 8 * np.sin(0.6 * time), 16))
 
-    assert 1.2 < follow("os1", scans("os1", circling, 3))[0][-1].doubt.max() < 3
+    turning, level = (
+        follow("os1", scans("os1", path, 3))[0][-1].doubt.max()
+        for path in (circling, straight(DRONE, (20, -8, 16), (0, 4.8, 0)))
+    )
+    assert 1.5 * level < turning < 3
 
 
 def test_a_second_lidar_tracks_what_the_first_cannot_see():

@@ -17,8 +17,8 @@ OPEN_AT_SIDES = 1  # the same, but those beside it go past: a guy or a pole
 LIDDED = 2  # open only under it: a ceiling, or the lowest of several wires
 UNSEEN, PERHAPS, OPEN = 3, 4, 5
 _PROBE_M, _PROBE_RAD = 0.8, 0.045  # clear of a wire, and of the pixels that its returns fill
-_DOWN = (1.0, 2.0, -1.0, -2.0, 0.0, 0.0)  # under it, and under a bundle; the same over it; to each side
-_ASIDE = (0.0, 0.0, 0.0, 0.0, 1.5, -1.5)
+_DOWN = (1.0, 2.0, -1.0, -2.0, 0.0, 0.0, 3.5)  # under it, and under a bundle; the same over it; aside; under a line
+_ASIDE = (0.0, 0.0, 0.0, 0.0, 1.5, -1.5, 0.0)
 _PROBES = len(_DOWN)
 _NEAREST_LID = 0.3  # of the range; what is nearer than that only stands in front
 
@@ -53,7 +53,10 @@ def judge(state: np.ndarray, places: np.ndarray, image: RangeImage, voxel: float
         elif visible[under] or filled[under] != SILENT:
             # Silence counts in view, and under something overhead, since that is toward the middle of the view.
             sighted = visible[lower] or filled[lower] != SILENT or places[i, 2] > at[2]
-            verdict = OPEN if filled[under] > behind or (filled[lower] > behind and sighted) else CLOSED
+            passes_under = filled[under] > behind or (filled[lower] > behind and sighted)
+            lowest = pixels[i, 6]  # one of several wires, with only the distance over them and under them
+            is_in_line = visible[lowest] and visible[higher] and min(filled[lowest], filled[higher]) > 2 * behind
+            verdict = OPEN if passes_under or is_in_line else CLOSED
         else:
             verdict = UNSEEN
         if verdict == OPEN and not _is_free_patch(state, x, y, z + drop):

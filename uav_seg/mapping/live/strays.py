@@ -131,12 +131,15 @@ def _has_company(rays: np.ndarray, pixel: int, steps: float) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def judge_strays(table: Table, places: np.ndarray, image: RangeImage, voxel: float, sure: float) -> np.ndarray:
-    """The form of each lone return, given in cells; 0 if it does not hang where a wire has room."""
-    forms = np.zeros(len(places), np.uint8)
+def judge_strays(
+    table: Table, places: np.ndarray, image: RangeImage, voxel: float, sure: float, far: float
+) -> np.ndarray:
+    """The form of each lone return, given in cells; 0 if it does not hang where a wire has room, within `far`."""
+    forms, eye = np.zeros(len(places), np.uint8), image.eye.position
     for i, verdict in enumerate(judge(table.state, places, image, voxel, sure)):
         x, y, z = int(places[i, 0]), int(places[i, 1]), int(places[i, 2])
-        if verdict not in (CLOSED, UNSEEN) and has_air(table, x, y, z, voxel):
+        is_near = (x - eye[0]) ** 2 + (y - eye[1]) ** 2 + (z - eye[2]) ** 2 <= far**2
+        if is_near and verdict not in (CLOSED, UNSEEN) and has_air(table, x, y, z, voxel):
             forms[i] = SLIM if verdict == OPEN_AT_SIDES else ROOFED if verdict == LIDDED else PLAIN
     return forms
 

@@ -83,11 +83,17 @@ def search(
             continue
         wire, rows = follow(table, corner, voxel, xyz, forms, index, owner, fit_wire(xyz, rows))
         tried[rows] = True
-        sag = wire.curvature * (wire.last - wire.first) ** 2 / 8
-        is_span = length_of(wire) >= _SPAN_M and sag >= _SAG_M and places_on(xyz, rows, wire) >= FIRM_PLACES
+        is_span = length_of(wire) >= _SPAN_M and places_on(xyz, rows, wire) >= FIRM_PLACES and _sags(wire, loose)
         if is_span or (len(rows) and chance(xyz, rows, wire, loose) * len(loose) < _FALSE_WIRES):
             return wire, rows, number + 1
     return wire, np.empty(0, np.int64), len(seeds)
+
+
+@njit(cache=True, nogil=True)
+def _sags(wire: Wire, loose: np.ndarray) -> bool:
+    """Whether all the hits round a row sag with it, as a bundle's do. Some curve can be drawn on any band of wall."""
+    whole = fit_wire(loose, np.flatnonzero(_distances(loose, wire) < 3 * TOLERANCE_M))
+    return min(wire.curvature, whole.curvature) * (wire.last - wire.first) ** 2 / 8 >= _SAG_M
 
 
 @njit(cache=True, nogil=True)
