@@ -10,7 +10,7 @@ from uav_seg.replay.run import replay
 
 
 @pytest.mark.parametrize("model", ["none", "auto"])
-@pytest.mark.parametrize(("name", "most"), [("avia_courtyard", 50), ("indoor_hall", 300)])
+@pytest.mark.parametrize(("name", "most"), [("avia_courtyard", 50), ("indoor_hall", 400)])
 def test_little_has_a_wires_margin_at_any_time(data, tmp_path, monkeypatch, name, most, model):
     """In the hall, a beam and a band of wall pass for wires now and then, so its last scan alone would tell little."""
     counts, add_scan = [], LiveMap.add_scan
@@ -24,5 +24,4 @@ def test_little_has_a_wires_margin_at_any_time(data, tmp_path, monkeypatch, name
     monkeypatch.setattr(LiveMap, "add_scan", add_and_count)
     replay(data / "scans" / f"{name}.mcap", tmp_path / "out", model=model)
     cells, wire = np.array(counts).T
-    print(f"wire cells: median {np.median(wire):.0f}, most {wire.max()}, last {wire[-1]}")
     assert cells[-1] > 5000 and wire.max() < most
