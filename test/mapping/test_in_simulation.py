@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from scipy.spatial import cKDTree
 
 from uav_seg.cloud.classes import Label
@@ -24,8 +25,8 @@ lines:
 """
 
 
-def fly(world, sensor, path):
-    """Maps a pass along +y, with 5 cm of pose noise and a little rocking."""
+def fly(world, sensor, path, pitch_error=0.0):
+    """Maps a pass along +y, with 5 cm of pose noise and a little rocking. The error in pitch dies away."""
     rng, lidar, map = np.random.default_rng(0), Lidar(sensor, 0), LiveMap(Config(), SENSORS[sensor])
     for step, position in enumerate(path):
         pose, tilt = np.eye(4), 0.04 * np.sin(step / 3)
@@ -33,7 +34,9 @@ def fly(world, sensor, path):
         pose[:3, 3] = position
         xyz = lidar.sweep(world, step / 10, np.stack([pose, pose])).xyz
         origin = position + rng.normal(0, 0.05, 3)
-        map.add_scan(Scan(step / 10, xyz[np.isfinite(xyz[:, 0])] @ pose[:3, :3].T + origin, origin, pose[:3, :3]))
+        error = pitch_error * np.sin(step) * max(1 - 2 * step / len(path), 0)
+        rotation = Rotation.from_rotvec([error, 0, 0]).as_matrix() @ pose[:3, :3]
+        map.add_scan(Scan(step / 10, xyz[np.isfinite(xyz[:, 0])] @ rotation.T + origin, origin, rotation))
         assert map.fault is None or sensor == "mid360"
     return map
 
@@ -52,6 +55,15 @@ def test_with_no_labels_a_line_ahead_has_its_margin_in_time_and_nothing_else_has
     assert slack_near(map, ahead[np.abs(ahead[:, 0]) < 4]).max() < -4
     centres, labels = map.occupied()
     assert world.distances(centres[labels == Label.WIRE])[1].max() < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wires_over_one_another_are_found_from_below_though_smeared_from_afar(tmp_path, slack_near, seed):
+    (tmp_path / "line.yaml").write_text(LINE.replace("pole", "h_frame"))
+    world = make_world(str(tmp_path / "line.yaml"), seed)
+    map = fly(world, "avia", np.linspace((0, -75, 3), (0, -15, 7), 75), pitch_error=0.03)
+    ahead = wire_points(world)
+    assert slack_near(map, ahead[np.abs(ahead[:, 0]) < 4]).max() < -4
 
 
 @pytest.mark.parametrize("sensor", SENSORS)

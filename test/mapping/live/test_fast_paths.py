@@ -87,7 +87,7 @@ def test_the_masks_count_what_the_records_hold(scans):
     assert bits.tolist() == [
         len(solid),
         grounded.sum(),
-        (~solid["alone"] & (solid["form"] != SLIM) & (solid["strung"] == 0)).sum(),
+        ((solid["scans"] > 1) & ~solid["alone"] & (solid["form"] != SLIM) & (solid["strung"] == 0)).sum(),
     ]
 
     slots = np.flatnonzero(cells["suspended"] > 0).astype(np.int32)

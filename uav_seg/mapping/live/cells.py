@@ -156,10 +156,10 @@ def relist(table: Table, cell: np.record) -> None:
     """Brings `masks` up to date. It must follow a change to `scans`, `form`, `suspended`, `alone` or `strung`."""
     solid = cell.scans > 0
     stands = (cell.suspended < 0) & (cell.form != SLIM)
-    listed = (
+    listed = (  # from far off, errors in the pose smear a wire with cells that are hit only once
         solid
         + 2 * (solid & stands & (cell.strung == 0))
-        + 4 * (solid & (not cell.alone) & (cell.form != SLIM) & (cell.strung == 0))
+        + 4 * ((cell.scans > 1) & (not cell.alone) & (cell.form != SLIM) & (cell.strung == 0))
     )
     if listed != cell.listed:
         x, y, z = cell.index[0], cell.index[1], cell.index[2]

@@ -17,8 +17,8 @@ OPEN_AT_SIDES = 1  # the same, but those beside it go past: a guy or a pole
 LIDDED = 2  # open only under it: a ceiling, or the lowest of several wires
 UNSEEN, PERHAPS, OPEN = 3, 4, 5
 _PROBE_M, _PROBE_RAD = 0.8, 0.045  # clear of a wire, and of the pixels that its returns fill
-_DOWN = (1.0, 2.0, -1.0, -2.0, 0.0, 0.0, 3.5)  # under it, and under a bundle; the same over it; aside; under a line
-_ASIDE = (0.0, 0.0, 0.0, 0.0, 1.5, -1.5, 0.0)
+_DOWN = (1.0, 2.0, -1.0, -2.0, 0.0, 0.0, 3.5, -3.5)  # clear of it, of a bundle, to each side, and of a line
+_ASIDE = (0.0, 0.0, 0.0, 0.0, 1.5, -1.5, 0.0, 0.0)
 _PROBES = len(_DOWN)
 _NEAREST_LID = 0.3  # of the range; what is nearer than that only stands in front
 
@@ -59,7 +59,9 @@ def judge(state: np.ndarray, places: np.ndarray, image: RangeImage, voxel: float
             verdict = OPEN if passes_under or is_in_line else CLOSED
         else:
             verdict = UNSEEN
-        if verdict == OPEN and not _is_free_patch(state, x, y, z + drop):
+        highest = pixels[i, 7]
+        has_sky = visible[highest] and filled[highest] == SILENT
+        if verdict == OPEN and not (has_sky or _is_free_patch(state, x, y, z + drop)):
             nearest = _NEAREST_LID * behind
             goes_on = filled[under] < 2 * behind  # as a ceiling would, where the view ends over it
             is_over = nearest < filled[over] < behind or (goes_on and not visible[over])

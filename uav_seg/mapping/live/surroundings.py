@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uav_seg.mapping.live.cells import BLOCK, FREE, ROOFED, SLIM, Table, is_inside, leaf
+from uav_seg.mapping.live.cells import BLOCK, FREE, PLAIN, ROOFED, SLIM, Table, is_inside, leaf
 from uav_seg.runtime.simd import count_bits
 
 CLEAR_M = 1.5  # the room that a wire has round it
@@ -21,9 +21,9 @@ def has_air(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
 
 @leaf
 def may_be_wire(table: Table, cell: np.record, voxel: float) -> bool:
-    """Whether to believe a wire's label: on a thin thing that is by a tower, over free space, or far from the rest."""
+    """Whether to believe a wire's label: on what hangs alone, or is thin and by a tower, free space or nothing."""
     x, y, z, reach = cell.index[0], cell.index[1], cell.index[2], max(int(_SURFACE_M / voxel + 0.5), 1)
-    if cell.strung:
+    if cell.strung or (cell.alone and cell.suspended > 1 and cell.form == PLAIN):
         return True
     if cell.form == 0 or cell.form == ROOFED or _is_thicker(table, x, y, z, reach, WIRE_CELLS):
         return False
