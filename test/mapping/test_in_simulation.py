@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
 from uav_seg.cloud.classes import Label
 from uav_seg.cloud.fine_classes import Fine
