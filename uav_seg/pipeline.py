@@ -41,6 +41,7 @@ class Pipeline:
         if discontinuity := self._odometry.add(state, now, self.navigator.committed):
             self._relocate(discontinuity)
         self.map.add_scan(scan, self._tracker.add(scan, self.map))
+        self.map.forget_trails(self._tracker.sure)
         if not self.placing.has_looked:  # later looks wait until the trajectory is out
             self.placing.look_for_ground(scan)
         if misplaced := self.placing.fault:

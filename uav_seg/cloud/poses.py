@@ -67,17 +67,18 @@ class PoseBuffer:
         if not self.covers(first, last):
             held = f"poses run from {self.oldest:.3f} to {self.newest:.3f} s" if self._stamps else "none has arrived"
             raise InputError(f"no pose at {first if first < self.oldest else last:.3f} s: {held}")
-        # A few more than the neighbours, so that going past an end rests on more than one noisy step.
         near = slice(
             max(bisect_left(self._stamps, min(first, self.newest) - self.tolerance_s) - 1, 0),
             bisect_right(self._stamps, max(last, self.oldest) + self.tolerance_s) + 1,
         )
         times, poses = np.array(self._stamps[near]), np.array(self._poses[near])
         after = np.minimum(np.searchsorted(times, stamps, "right"), len(times) - 1)
-        before = np.where(stamps > times[-1], 0, np.maximum(after - 1, 0))
+        # Past the end, a short step would be noisy, and a long one would miss how fast a multirotor turns.
+        mirrored = np.searchsorted(times, np.minimum(stamps, times[-1] - (stamps - times[-1]) / 2), "right")
+        before = np.maximum(np.minimum(after, mirrored) - 1, 0)
         after[stamps < times[0]] = len(times) - 1
         span = times[after] - times[before]
-        share = np.clip((stamps - times[before]) / np.maximum(span, 1e-9), -1.0, 2.0)[:, None]
+        share = np.clip((stamps - times[before]) / np.maximum(span, 1e-9), -1.0, 3.0)[:, None]
         start, end = poses[before], poses[after]
 
         matrices = np.zeros((len(stamps), 4, 4))

@@ -132,10 +132,14 @@ class Commitment:
         )
 
     def _safety(self, trajectory: Trajectory, nearby: Nearby) -> tuple[bool, bool, float]:
-        """Never into unseen air or through the fence. Then the least slack, which must gain a little to count."""
+        """Never into unseen air or through the fence. Then the least intrusion, which must gain a little to count.
+
+        Each size of margin and the tracks add their own, so that being deep in a wire's does not hide a collision.
+        """
         position = trajectory.position
         seen = first_unseen(position, self.map, self.config.drone.reach_m) == len(position)
-        slack = min(chord_slack(position, nearby, 0.0).min(), self._track_slack(trajectory).min())
+        slacks = np.append(chord_slack(position, nearby, 0.0).min(axis=0), self._track_slack(trajectory).min())
+        slack = np.minimum(slacks, 0.0).sum()
         return seen, check_bounds(trajectory, self.fence) is None, float(slack) - 0.005 * trajectory.length_m
 
 

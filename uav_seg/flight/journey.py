@@ -95,10 +95,10 @@ class Journey:
             self._wait_until, self.blocked = around.now + RETRY_S, recovery.value
 
     def _look_again(self, around: Surroundings) -> None:
-        """If a wire's margin covers the goal. Out of view, a mistaken wire would stand for ever."""
+        """At what covers the goal. Out of view, a mistaken wire or a thing that has left would stand for ever."""
         near = self.map.obstacles_near(self.goal, self.goal)
         covers = np.linalg.norm(np.clip(self.goal, near.low, near.high) - self.goal, axis=1) < near.margin
-        if self._looks < SECOND_LOOKS and covers.any() and (near.margin[covers] >= self.config.margins.wire_m).all():
+        if self._looks < SECOND_LOOKS and covers.any():
             self._looks += 1
             # From beside it and level with its underside, which even a sensor that sees little below can do.
             nearest = np.linalg.norm(near.low[covers] - self.goal, axis=1).argmin()

@@ -13,6 +13,7 @@ from uav_seg.flight.steering import steer
 from uav_seg.flight.visibility import seen_air
 from uav_seg.mapping.live_map import LiveMap
 from uav_seg.mapping.tracks import tracker
+from uav_seg.mapping.tracks.model import Tracks
 from uav_seg.planning.routing import AT_REST, candidate_routes
 from uav_seg.planning.search import find_route
 from uav_seg.planning.seeding import FIRST_NODE_BITS, seed_routes, tighten
@@ -44,4 +45,5 @@ def _scan_a_scene(map: LiveMap) -> None:
         xyz = np.vstack([floor, wire, wire[:45:8] * (-1, 1, 1)]) if step < 8 else floor
         map.add_scan(Scan(0.3 * step, xyz, np.array([20.0 * (step == 0), 0, 0]), np.eye(3)))
     map.add_labels(floor, np.full(len(floor), Label.GROUND, np.uint8), np.ones(len(floor), np.float32))
+    map.forget_trails(Tracks(0.0, np.ones((1, 3)), np.ones((1, 3)), np.ones(1), np.ones(1)))
     map.occupied()

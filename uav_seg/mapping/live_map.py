@@ -25,10 +25,12 @@ from uav_seg.mapping.live.range_image import RangeImage, range_image, without_bl
 from uav_seg.mapping.live.shore import shore_layer
 from uav_seg.mapping.live.strays import Strays, beside_cells, judge_strays, on_surfaces
 from uav_seg.mapping.live.supports import mark_supports
+from uav_seg.mapping.live.trails import off_trails, vacate_trails
 from uav_seg.mapping.live.votes import vote
 from uav_seg.mapping.live.wire_candidates import look_round, mark_alone
 from uav_seg.mapping.live.wires import Changes, Wires
 from uav_seg.mapping.obstacles import Obstacles
+from uav_seg.mapping.tracks.model import Tracks
 from uav_seg.runtime.threads import alongside
 
 __all__ = ["FREE", "OCCUPIED", "UNKNOWN", "LiveMap"]
@@ -195,6 +197,12 @@ class LiveMap:
             raise InputError(f"{len(xyz)} points came with {labels.size} labels and {confidence.size} confidences")
         known = np.where((labels > 0) & (labels < len(Label)), labels, Label.UNLABELLED).astype(np.uint8)
         self._settle(vote(self._table, self._in_cells(xyz), known, confidence, self._voxel)).run_shared()
+
+    def forget_trails(self, movers: Tracks) -> None:
+        """Takes out the earlier returns of things that surely move, as of the last scan."""
+        if len(movers.radius):
+            vacate_trails(self._table, movers, self.field.origin, self._voxel, self._clock)
+            self._strays.held = off_trails(self._strays.held, movers, self._clock)
 
     def mark_free(self, low: np.ndarray, high: np.ndarray) -> None:
         """Frees the unknown cells that a small box touches: where the drone stands, or has flown."""

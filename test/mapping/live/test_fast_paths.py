@@ -93,7 +93,7 @@ def test_the_masks_count_what_the_records_hold(scans):
     slots = np.flatnonzero(cells["suspended"] > 0).astype(np.int32)
     mark_alone(table, slots, np.zeros(3), 0.5)
     near = np.abs(cells["index"][slots, None] - solid["index"]).max(axis=2) <= CLEAR_M / 0.5
-    alone = (near.sum(axis=1) <= 9 * 7) & ((near & grounded).sum(axis=1) <= 2)
+    alone = (near.sum(axis=1) <= 20 * 7) & ((near & grounded).sum(axis=1) <= np.maximum(2, 0.1 * near.sum(axis=1)))
     assert np.array_equal(cells["alone"][slots], alone) and 0 < alone.sum() < len(alone)
 
 

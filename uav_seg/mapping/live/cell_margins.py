@@ -111,8 +111,9 @@ def settle(table: Table, slots: np.ndarray, margins: np.ndarray, at: np.ndarray,
             continue
         relist(table, cell)
         block = table.blocks[cell.index[0] >> 3, cell.index[1] >> 3, cell.index[2] >> 3]
-        label = _TOWER if block.support and not cell.trusted else cell.trusted
-        margin = np.float32(max(margins[label], margins[_WIRE] if _is_thin(cell) else 0.0))
+        is_steel = block.support and (not cell.trusted or cell.suspended > 0)
+        by_shape = max(margins[_TOWER] if is_steel else 0.0, margins[_WIRE] if _is_thin(cell) else 0.0)
+        margin = np.float32(max(margins[cell.trusted], by_shape))
         if margin != cell.margin or _is_outgrown(cell, at, exact):
             block.widest = max(block.widest, margin)
             if margin < cell.margin:

@@ -6,8 +6,8 @@ from uav_seg.mapping.live.cells import BLOCK, FREE, PLAIN, ROOFED, SLIM, Table, 
 from uav_seg.runtime.simd import count_bits
 
 CLEAR_M = 1.5  # the room that a wire has round it
-WIRE_CELLS, _BUNDLE_CELLS = 2, 9  # in cross-section, blurred by pose noise
-_MAX_GROUNDED = 2
+WIRE_CELLS, _BUNDLE_CELLS = 2, 20  # in cross-section, blurred by pose noise and by sway
+_MAX_GROUNDED, _GROUNDED_SHARE = 2, 0.1  # of a thick bundle, some cells hide the air under others
 _SURFACE_M = 1.0
 _SHEET_CELLS = 5  # of the nine or more that one has among 3 x 3 x 3
 _EVERY_Y = 0x0101010101010101
@@ -16,19 +16,19 @@ _EVERY_Y = 0x0101010101010101
 @leaf
 def has_air(table: Table, x: int, y: int, z: int, voxel: float) -> bool:
     """Whether a wire, or a bundle of them, could hang here."""
-    return not is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED)
+    return not is_crowded(table, x, y, z, CLEAR_M / voxel, _BUNDLE_CELLS, _MAX_GROUNDED, _GROUNDED_SHARE)
 
 
 @leaf
 def may_be_wire(table: Table, cell: np.record, voxel: float) -> bool:
-    """Whether to believe a wire's label: on what hangs alone, or is thin and by a tower, free space or nothing."""
+    """Whether to believe a wire's label: on what hangs alone or by a tower, or is thin and has room."""
     x, y, z, reach = cell.index[0], cell.index[1], cell.index[2], max(int(_SURFACE_M / voxel + 0.5), 1)
     if cell.strung or (cell.alone and cell.suspended > 1 and cell.form == PLAIN):
         return True
+    if table.blocks[x >> 3, y >> 3, z >> 3].support and cell.suspended > 0:  # a jumper or an insulator
+        return True
     if cell.form == 0 or cell.form == ROOFED or _is_thicker(table, x, y, z, reach, WIRE_CELLS):
         return False
-    if table.blocks[x >> 3, y >> 3, z >> 3].support and cell.suspended > 0:
-        return True
     if z > reach and (table.state[x, y, z - reach] == FREE or table.state[x, y, z - reach - 1] == FREE):
         return True
     return (cell.suspended > 0 or cell.form == SLIM) and not _is_thicker(table, x, y, z, 3 * reach, 2 * WIRE_CELLS)
@@ -65,15 +65,19 @@ def could_end_a_wire(table: Table, x: int, y: int, z: int, voxel: float) -> bool
 
 
 @leaf
-def is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: int, most_grounded: int) -> bool:
-    """Whether a place has more cells round it than a tube of `section` cells, or some that stand on something."""
+def is_crowded(table: Table, x: int, y: int, z: int, radius: float, section: int, few: int, share: float) -> bool:
+    """Whether a place has more cells round it than a tube of `section` cells, or too many that stand on something.
+
+    A `few` may, or a `share` of them.
+    """
     reach = max(int(radius + 0.5), 1)
+    most = section * (2 * reach + 1)
     if is_inside(table.state, x, y, z):  # its own block mostly settles it
         page = table.blocks[x >> 3, y >> 3, z >> 3].page
-        if _count_within(table.masks, page, x & 7, y & 7, z & 7, reach)[1] > most_grounded:
+        if _count_within(table.masks, page, x & 7, y & 7, z & 7, reach)[1] > max(few, share * most):
             return True
     solid, grounded, _ = count_round(table, x, y, z, reach)
-    return solid > section * (2 * reach + 1) or grounded > most_grounded
+    return solid > most or grounded > max(few, share * solid)
 
 
 @leaf

@@ -42,7 +42,8 @@ def look_round(table: Table, slots: np.ndarray, image: RangeImage, voxel: float,
             cell.suspended = min(max(cell.suspended + (1 if verdict >= LIDDED else -1), -_MAX_LEAD), _MAX_LEAD)
         if verdict != UNSEEN and cell.form != SLIM:
             is_slim = verdict == OPEN_AT_SIDES and _is_slim(table, cell, voxel)
-            cell.form = SLIM if is_slim else ROOFED if verdict == LIDDED else PLAIN
+            was_open = cell.form == PLAIN and cell.suspended == _MAX_LEAD  # all seem lidded as they leave the view
+            cell.form = SLIM if is_slim else ROOFED if verdict == LIDDED and not was_open else PLAIN
         relist(table, cell)
         asked[kept] = asked[i]
         kept += cell.suspended > 0 or cell.alone or cell.form == SLIM
@@ -84,7 +85,7 @@ def mark_alone(table: Table, slots: np.ndarray, eye: np.ndarray, voxel: float) -
             cell.isolated = cell.alone or _is_mostly_suspended(table, x, y, z, int(_HEAD_M / voxel + 0.5))
         else:
             repeated = cell.alone and cell.scans >= _REPEATS and cell.form != ROOFED
-            cell.isolated = repeated and not is_crowded(table, x, y, z, _ISOLATED_M / voxel, WIRE_CELLS, 0)
+            cell.isolated = repeated and not is_crowded(table, x, y, z, _ISOLATED_M / voxel, WIRE_CELLS, 0, 0.0)
 
 
 @leaf

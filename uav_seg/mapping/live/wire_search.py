@@ -50,6 +50,7 @@ def follow(
             break
     if np.diff(np.sort(_stations(xyz, rows, wire))).max() > _WIDE_GAP_M:
         rows = without_far_clump(xyz, rows, wire, _SIDE_PLACES)[0]
+        rows = _without_lone_ends(xyz, rows, wire)
     stations = _stations(xyz, rows, wire)
     first, last, is_open = _open_stretch(table, corner, voxel, wire, stations)
     rows = rows[(first <= stations) & (stations <= last) & ((forms[rows] != SLIM) | (abs(wire.slope) > _STEEP))]
@@ -87,6 +88,16 @@ def search(
         if is_span or (len(rows) and chance(xyz, rows, wire, loose) * len(loose) < _FALSE_WIRES):
             return wire, rows, number + 1
     return wire, np.empty(0, np.int64), len(seeds)
+
+
+@njit(cache=True, nogil=True)
+def _without_lone_ends(xyz: np.ndarray, rows: np.ndarray, wire: Wire) -> np.ndarray:
+    """A firm wire runs on anyway, and one speck of dust far along its line must not make a measured stretch of that."""
+    if places_on(xyz, rows, wire) < FIRM_PLACES:
+        return rows
+    stations = _stations(xyz, rows, wire)
+    ordered = np.sort(stations)
+    return rows[(ordered[1] - _WIDE_GAP_M < stations) & (stations < ordered[-2] + _WIDE_GAP_M)]
 
 
 @njit(cache=True, nogil=True)

@@ -31,7 +31,7 @@ from uav_seg.mapping.tracks.arrivals import (
 from uav_seg.mapping.tracks.model import NO_TRACKS, Tracks
 from uav_seg.mapping.tracks.motion import SWEEP_S, motions
 
-COAST_S = 1.5
+COAST_S, _SURE_COAST_S = 1.5, 2.5  # braking tilts a mover out of view, and puts off the meeting
 _SURE_SCANS = 8
 _VIEWS, _VIEW_PERIOD_S = 4, 0.25
 _ERROR_M = 0.4  # of a piece's place
@@ -46,6 +46,7 @@ _RADIUS, _DOUBT, _LIFE, _SOLID, _TRAILING, _FIELDS = 6, 7, 8, 9, 10, 13
 class Tracker:
     def __init__(self) -> None:
         self.tracks = NO_TRACKS
+        self.sure = NO_TRACKS  # those of them that are solid, and that the last scan bore out
         self._hits = empty_hits()
         self._views: dict[int, Views] = {}
         self._stamps: dict[int, float] = {}
@@ -74,10 +75,12 @@ class Tracker:
             add_view(views, xyz, _of_returns(ball_of >= 0, owner), pose, now)
             if scan.lidar == 0:
                 widen(views.field, sensor)
-        balls = self._balls
-        columns = balls[:, :3], balls[:, 3:6], balls[:, _RADIUS], balls[:, _DOUBT]
-        self.tracks = Tracks(self._stamp, *(column.copy() for column in columns))
+        self.tracks, self.sure = self._as_tracks(self._balls), self._as_tracks(self._balls[_is_sure(self._balls)])
         return _of_returns(hidden, owner)
+
+    def _as_tracks(self, balls: np.ndarray) -> Tracks:
+        columns = balls[:, :3], balls[:, 3:6], balls[:, _RADIUS], balls[:, _DOUBT]
+        return Tracks(float(self._stamp), *(column.copy() for column in columns))
 
     def _advance(self, scan: Scan) -> float:
         """Moves the balls on, and gives the time by a clock that never runs back."""
@@ -91,6 +94,10 @@ class Tracker:
         balls[:, _RADIUS] += balls[:, _DOUBT] * elapsed
         balls[:, _LIFE] -= elapsed
         return self._clock
+
+
+def _is_sure(balls: np.ndarray) -> np.ndarray:
+    return (balls[:, _LIFE] == _SURE_COAST_S) & (balls[:, _SOLID] >= _SOLID_SCANS)
 
 
 @njit(cache=True, nogil=True)
@@ -127,8 +134,8 @@ def _update(
             PIECE_M + np.sqrt(speed) * (SWEEP_S / 2),
             min(_ERROR_M / span + np.sqrt(change), _MOST_DOUBT_M_S),
         )
-        life = (balls[before, _LIFE] if before >= 0 else 0.0) + COAST_S / 3  # a doubtful track earns its time
-        ball[_LIFE] = COAST_S if sure else min(life, COAST_S)
+        left = balls[before, _LIFE] if before >= 0 else 0.0  # a doubtful track earns its time
+        ball[_LIFE] = _SURE_COAST_S if sure else max(left, min(left + COAST_S / 3, COAST_S))
         ball[_SOLID] = pieces[i, THICK] + (balls[before, _SOLID] if before >= 0 else 0.0)
         for j in range(len(balls)):
             coasts[j] &= gaps[i, j] >= 0
