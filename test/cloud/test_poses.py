@@ -30,6 +30,13 @@ def test_motion_is_continued_a_little_past_the_ends_and_no_further():
         poses.at([2000.0])
 
 
+def test_late_odometry_goes_on_at_its_latest_rate_of_turn():
+    poses = PoseBuffer()
+    for time in np.arange(0, 1.001, 0.02):
+        poses.add(time, (0, 0, 0), Rotation.from_euler("y", 100 * max(time - 0.95, 0), degrees=True).as_quat())
+    assert np.degrees(Rotation.from_matrix(poses.at(1.04)[0, :3, :3]).magnitude()) == pytest.approx(9, abs=0.2)
+
+
 def test_one_pose_is_held_and_none_is_an_error():
     poses = PoseBuffer()
     with pytest.raises(InputError, match="none has arrived"):

@@ -6,8 +6,8 @@ from uav_seg.sim.flight import Flight, Labels, Setup
 from uav_seg.sim.results import Outcome
 
 
-def fly(trial, sensor="mid360"):
-    result = Flight(Setup(trial, sensor, labels=Labels.DEAD), 1).run()
+def fly(trial, sensor="mid360", seed=1):
+    result = Flight(Setup(trial, sensor, labels=Labels.DEAD), seed).run()
     assert result.outcome is Outcome.REACHED, result.last_reason
     assert not result.broken_margins and not result.follower_refusals
     return result
@@ -22,9 +22,10 @@ def test_a_black_cable_is_braked_for_in_time():
     assert fly("black_cable").least_wire_distance_m > 3
 
 
-@pytest.mark.parametrize("trial", ["drone", "jib"])
-def test_what_moves_on_a_collision_course_is_dodged(trial):
-    assert fly(trial).least_mover_distance_m > 1
+@pytest.mark.parametrize(("trial", "seed"), [("drone", 1), ("drone", 300), ("jib", 1)])
+def test_what_moves_on_a_collision_course_is_dodged(trial, seed):
+    """With seed 300 it comes head-on, and its trail is first taken for a wire that runs on through the drone."""
+    assert fly(trial, seed=seed).least_mover_distance_m > 1
 
 
 @pytest.mark.parametrize(("trial", "sensor"), [("dust", "mid360"), ("false_return", "vlp16")])

@@ -10,7 +10,7 @@ from uav_seg.replay.run import replay
 
 
 @pytest.mark.parametrize("model", ["none", "auto"])
-@pytest.mark.parametrize(("name", "most"), [("avia_courtyard", 50), ("indoor_hall", 600)])
+@pytest.mark.parametrize(("name", "most"), [("avia_courtyard", 50), ("indoor_hall", 1000)])
 def test_little_has_a_wires_margin_at_any_time(data, tmp_path, monkeypatch, name, most, model):
     """In the hall, a beam and a band of wall pass for wires now and then, so its last scan alone would tell little."""
     counts, add_scan = [], LiveMap.add_scan

@@ -70,6 +70,14 @@ def test_a_wire_lost_from_view_under_the_track_keeps_its_margin_where_the_track_
     assert np.abs(fresh.depth[near].astype(int) - map.field.depth[near]).max() <= 8
 
 
+def test_a_speck_far_along_a_firm_wires_line_does_not_lengthen_it(rig):
+    rig, seen = rig(), hits(np.linspace(-24, -4, 24))
+    rig.scan([GROUND], extra=seen, times=5)
+    rig.scan([GROUND], extra=np.vstack([seen, hits([9])]))
+    rig.scan([GROUND], extra=seen, times=5)
+    assert [fit.last - fit.first for fit in rig.map.wires] == pytest.approx([20], abs=0.5)
+
+
 def test_a_run_on_is_four_times_the_measured_length_and_widens(rig, slack_near):
     rig = rig("vlp16")
     rig.scan([GROUND], extra=hits(np.linspace(-4, 4, 12)), times=30)

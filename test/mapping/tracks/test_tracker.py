@@ -124,7 +124,7 @@ def test_a_drone_that_brushes_a_wire_hides_none_of_it(sensor):
 
 def test_a_track_coasts_and_widens_and_then_ends():
     drone = straight(DRONE, (20, -8, 16), (0, 5, 0))
-    tracks, _, _ = follow("os1", scans("os1", lambda time: drone(time) if time < 1.5 else NOTHING, 3.3))
+    tracks, _, _ = follow("os1", scans("os1", lambda time: drone(time) if time < 1.5 else NOTHING, 4.3))
     seen, later = tracks[14], tracks[27]
     assert later.position == pytest.approx(seen.position + 1.3 * seen.velocity)
     assert later.radius == pytest.approx(seen.radius + 1.3 * seen.doubt) and len(later.radius) == 1
