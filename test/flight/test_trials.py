@@ -6,10 +6,10 @@ from uav_seg.sim.flight import Flight, Labels, Setup
 from uav_seg.sim.results import Outcome
 
 
-def fly(trial, sensor="mid360", seed=1):
+def fly(trial, sensor="mid360", seed=1, may_break=()):
     result = Flight(Setup(trial, sensor, labels=Labels.DEAD), seed).run()
     assert result.outcome is Outcome.REACHED, result.last_reason
-    assert not result.broken_margins and not result.follower_refusals
+    assert set(result.broken_margins) <= set(may_break) and not result.follower_refusals
     return result
 
 
@@ -19,7 +19,8 @@ def test_the_whole_margin_is_kept_from_a_wire_that_leaves_the_view(trial):
 
 
 def test_a_black_cable_is_braked_for_in_time():
-    assert fly("black_cable").least_wire_distance_m > 3
+    """It is seen too late for the whole margin, so the drone promises 3 m."""
+    assert fly("black_cable", may_break=["wire"]).least_wire_distance_m > 3
 
 
 @pytest.mark.parametrize(("trial", "seed"), [("drone", 1), ("drone", 300), ("jib", 1)])

@@ -98,7 +98,10 @@ class Journey:
         """At what covers the goal. Out of view, a mistaken wire or a thing that has left would stand for ever."""
         near = self.map.obstacles_near(self.goal, self.goal)
         covers = np.linalg.norm(np.clip(self.goal, near.low, near.high) - self.goal, axis=1) < near.margin
-        if self._looks < SECOND_LOOKS and covers.any():
+        offsets, (lower, upper) = near.low[covers] - around.kept.head, around.promise.edges
+        elevations = np.arctan2(offsets[:, 2], np.hypot(offsets[:, 0], offsets[:, 1]))
+        is_plain = (lower < elevations) & (elevations < upper) & (near.margin[covers] < self.config.margins.wire_m)
+        if self._looks < SECOND_LOOKS and covers.any() and not is_plain.any():
             self._looks += 1
             # From beside it and level with its underside, which even a sensor that sees little below can do.
             nearest = np.linalg.norm(near.low[covers] - self.goal, axis=1).argmin()
