@@ -43,10 +43,12 @@ def test_that_margin_goes_for_a_plant_but_not_for_a_floating_roof(rig, slack_nea
     assert slack_near(rig.map, hits).min() == -margin
 
 
-@pytest.mark.parametrize(("label", "margin"), [(Label.GROUND, 1), (Label.VEGETATION, 5)])
-def test_a_brow_at_the_edge_of_the_view_is_no_wire_if_labelled_ground(rig, slack_near, label, margin):
-    rig, along = rig("xt32"), np.arange(-6, 6, 0.2)
-    brow = np.column_stack([np.full(len(along), 12.0), along, 50 - np.hypot(12, along) * np.tan(np.radians(15.5))])
+@pytest.mark.parametrize(("label", "margin"), [(Label.GROUND, 1), (Label.OTHER, 5)])
+@pytest.mark.parametrize(("range_m", "half_m"), [(12.0, 6), (7.0, 1)], ids=["fitted", "glimpsed"])
+def test_a_brow_at_the_edge_of_the_view_is_no_wire_if_labelled_ground(rig, slack_near, label, margin, range_m, half_m):
+    rig, along = rig("xt32"), np.arange(-half_m, half_m, 0.2)
+    heights = 50 - np.hypot(range_m, along) * np.tan(np.radians(15.5))
+    brow = np.column_stack([np.full(len(along), range_m), along, heights])
     brow[:, 2] = brow[:, 2].mean()
     for _ in range(2):
         rig.scan([], (0, 0, 50), brow)

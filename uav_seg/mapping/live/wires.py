@@ -216,8 +216,8 @@ def _suspects(cells: np.ndarray, last: int, eye: np.ndarray, voxel: float) -> tu
     for slot in range(1, last + 1):
         cell = cells[slot]
         slots[count], strung[strung_count] = slot, slot
-        marked = cell.alone | cell.isolated | (cell.form == SLIM) | (cell.trusted == _WIRE)
-        count += (cell.scans > 0) & (marked | is_glimpsed(cell, eye, voxel)) & (not is_brow(cell))
+        may_be = (cell.form == SLIM) | (cell.trusted == _WIRE) | is_glimpsed(cell, eye, voxel)
+        count += (cell.scans > 0) & (cell.alone | cell.isolated | (may_be & (not is_brow(cell))))
         strung_count += cell.strung > 0
     return slots[:count], strung[:strung_count]
 
