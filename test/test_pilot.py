@@ -103,6 +103,7 @@ def pilot():
         ("time", [np.nan, "soon", None, [0, 1], 1.8e18]),
         ("points", [GROUND.T, GROUND.ravel(), [[1, 2, 3], [4, 5]], GROUND + 1j, "scan.pcd", None]),
         ("sensor_pose", [np.eye(3), pose_at(START).T, 2 * np.eye(4), np.diag([1, 1, -1, 1]), np.full((4, 4), np.nan)]),
+        ("sensor_pose", [pose_at(START + np.array([50, 0, 0]))]),
         ("position", [(0, 0), (0, 0, np.inf), (0, 0, 1e30)]),
         ("velocity", [0, (np.nan, 0, 0), (1e9, 0, 0)]),
         ("acceleration", [None, (1e9, 0, 0)]),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from uav_seg.cli.main import main
+from uav_seg.cli.sim import fly_and_draw
 from uav_seg.cloud.scan import Scan
 from uav_seg.cloud.trajectory import STEP_S, Trajectory
 from uav_seg.config import Config, Margins
@@ -244,6 +245,13 @@ def test_labels_arrive_on_the_simulations_clock(mode, arrivals):
     times = np.arange(1, 201) * 0.1
     found = {round(t, 1): labeller.step(Scan(t, xyz, np.zeros(3), np.eye(3)), t) for t in times}
     assert [time for time, labelled in found.items() if labelled] == list(arrivals)
+
+
+def test_the_command_names_the_margin_that_a_flight_broke(tmp_path):
+    scenario = "start: [-12, 0, 5]\ngoal: [12, 0, 5]\nwires: [{ends: [[0, -30, 7], [0, 30, 7]]}]\n"
+    setup = replace(make_setup(tmp_path, scenario), pipeline_type=Blind, conditions="mild")
+    report = fly_and_draw(setup, 0, tmp_path / "flight")
+    assert report["failed"] and report["broke_margin_at_m"] == {"wire": pytest.approx(2, abs=0.3)}
 
 
 def test_the_command_traces_and_draws_one_flight_and_resumes_a_campaign(tmp_path, capsys):

@@ -141,7 +141,9 @@ def fly_and_draw(
     }
     details |= {"path_length_m": round(result.path_length_m, 1), "seconds_in_mode": result.seconds_in_mode}
     if result.failed:
-        details["last_reason"] = result.last_reason
+        details |= {"failed": True, "last_reason": result.last_reason}
+    if result.broken_margins:
+        details["broke_margin_at_m"] = {kind: round(metres, 2) for kind, metres in result.broken_margins.items()}
     if result.follower_complaint:
         details["follower_complaint"] = result.follower_complaint
     return summarise([result]) | details | {"trace": trace, "picture": picture, "bag": bag}

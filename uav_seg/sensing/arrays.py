@@ -7,7 +7,7 @@ from uav_seg.cloud.rotations import mount_matrix
 from uav_seg.cloud.scan import MAX_RANGE_M, Scan
 from uav_seg.cloud.trajectory import State
 from uav_seg.errors import InputError
-from uav_seg.sensing.locator import MAX_SPEED_M_S
+from uav_seg.sensing.locator import MAX_MOUNT_M, MAX_SPEED_M_S
 from uav_seg.sensing.messages import on_earth
 
 MAX_TIME_S = 2.0**33  # later, it is in milliseconds or less
@@ -23,6 +23,8 @@ def scan(time: float, points: ArrayLike, sensor_pose: ArrayLike, position: np.nd
     if abs(stamp) > MAX_TIME_S:
         raise InputError(f"time must be in seconds, and {stamp:g} is too large for that")
     origin, rotation = on_earth(pose[:3, 3].copy()), pose[:3, :3].copy()
+    if (apart := np.abs(origin - position).max()) > MAX_MOUNT_M:
+        raise InputError(f"sensor_pose is {apart:.3g} m from position: both must be in the world's frame, in metres")
     with np.errstate(over="ignore", invalid="ignore"):
         from_lidar, from_body = (np.einsum("ij,ij->i", away, away) for away in (xyz - origin, xyz - position))
     returned, own = (from_lidar > _NO_RANGE_M**2) & (from_lidar < MAX_RANGE_M**2), from_body < self_radius_m**2
@@ -47,9 +49,12 @@ def waypoints(points: ArrayLike) -> np.ndarray:
 
 def mount_rotation(mount: ArrayLike | None) -> np.ndarray:
     """From the LiDAR's axes to the body's. With no mount, the LiDAR is level."""
+    form = "mount must be a list of x, y, z, roll, pitch and yaw, in metres and degrees, or a 4 x 4 matrix"
+    if isinstance(mount, str):
+        raise InputError(form)
     numbers = _numbers("mount", np.zeros(6) if mount is None else mount)
     if numbers.shape not in ((6,), (4, 4)):
-        raise InputError("mount must be x y z roll pitch yaw, in metres and degrees, or a 4 x 4 matrix")
+        raise InputError(form)
     pose = mount_matrix(_finite("mount", numbers, (6,))) if numbers.ndim == 1 else _pose("mount", numbers)
     return pose[:3, :3].copy()
 
