@@ -50,5 +50,10 @@ def test_a_goal_given_in_a_hover_does_not_begin_with_a_blind_climb():
     assert fly("hover_start").least_distance_m > 1.5
 
 
+@pytest.mark.parametrize("seed", [50_006, 50_008])
+def test_a_lake_is_not_entered_though_late_poses_put_some_of_its_shore_too_low(seed):
+    assert fly("water", seed=seed).least_distance_m > 0.9
+
+
 def test_a_tower_keeps_its_margin_with_no_labels():
     assert fly("tower").least_tower_distance_m > 2.7

@@ -144,7 +144,8 @@ class Journey:
         space, head, coarse = around.space, around.kept.head, memory.field
         if around.now - self._floor_time >= FLOOR_PERIOD_S:
             self._floor, self._floor_time = floor_around(self.map, head, self.goal), around.now
-        lowest = float(max(min(self._floor.lowest, self.goal[2] - space.voxel, head[2] - space.voxel), space.low[2]))
+        over_water = self._floor.lowest + self.config.margins.clearance_m
+        lowest = float(max(min(over_water, self.goal[2] - space.voxel, head[2] - space.voxel), space.low[2]))
         space = space._replace(floor=self._floor, low=(space.low[0], space.low[1], lowest))
         if coarse is None or not self._recalls:
             return space

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.cloud.classes import Label
+from uav_seg.mapping.live.shore import RISE_M, SHORE_QUANTILE
 from uav_seg.mapping.obstacles import Map
 
 TILE_M = 2.0
@@ -21,7 +22,7 @@ class Floor(NamedTuple):
     height: np.ndarray  # (X, Y) float64, TILE_M apart
     x: float  # of height[0, 0]
     y: float
-    lowest: float = np.inf  # of all the ground that is known
+    lowest: float = np.inf  # the level of the low ground that is known, which water may share
 
 
 OPEN = Floor(np.full((1, 1), NO_FLOOR), 0.0, 0.0)
@@ -33,7 +34,9 @@ def floor_around(map: Map, position: np.ndarray, goal: np.ndarray) -> Floor:
     ground = _lowest(near.high, (near.label != Label.WIRE) & (near.label != Label.INSULATOR), corner[0], corner[1])
     x, y = corner[:, None] + np.arange(TILES) * TILE_M - goal[:2, None]
     height = np.minimum(ground + OVER_GROUND_M, goal[2] + APPROACH_SLOPE * np.hypot(x[:, None], y))
-    return Floor(np.where(ground < np.inf, height, NO_FLOOR), float(corner[0]), float(corner[1]), float(ground.min()))
+    low = ground[ground < ground.min() + RISE_M]
+    lowest = float(np.quantile(low, SHORE_QUANTILE)) if len(low) else np.inf
+    return Floor(np.where(ground < np.inf, height, NO_FLOOR), float(corner[0]), float(corner[1]), lowest)
 
 
 @njit(cache=True, fastmath=True, forceinline=True)

@@ -7,13 +7,14 @@ from uav_seg.mapping.live.cells import BLOCK, Table
 from uav_seg.runtime.simd import lowest_bit
 
 _BROAD_M2 = 2000.0  # more than most roofs
-_RISE_M = 4.0  # of ground over its lowest part
+RISE_M = 4.0  # of ground over its lowest part
 _OUTLIERS = 2  # columns of blocks
+SHORE_QUANTILE = 0.75  # of the low ground; its very lowest returns are far ones that a tilt in the pose put too low
 
 
 @njit(cache=True, nogil=True)
 def shore_layer(table: Table, voxel: float) -> int:
-    """The layer of cells in which the lowest thing in the window lies, if that is broad ground; else -1.
+    """The layer of cells in which the lowest ground in the window lies, if that is broad; else -1.
 
     So there is none high over unseen land, by a roof, or once a wall or a cliff has been seen to go on down.
     """
@@ -30,4 +31,7 @@ def shore_layer(table: Table, voxel: float) -> int:
                     lowest[k * BLOCK + np.int64(lowest_bit(bits & 255))] += 1
                     break
     layer = int(np.searchsorted(np.cumsum(lowest), _OUTLIERS + 1))
-    return layer if lowest[layer : layer + int(_RISE_M / voxel) + 1].sum() * (BLOCK * voxel) ** 2 >= _BROAD_M2 else -1
+    low = np.cumsum(lowest[layer : layer + int(RISE_M / voxel) + 1])
+    if not len(low) or low[-1] * (BLOCK * voxel) ** 2 < _BROAD_M2:
+        return -1
+    return layer + int(np.searchsorted(low, SHORE_QUANTILE * low[-1]))
