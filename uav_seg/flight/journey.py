@@ -108,6 +108,7 @@ class Journey:
             turns, radius = self._rng.uniform(0, math.tau, 24), 0.55 * around.promise.sensor.wire_range_m
             radius = min(radius, 2 * self.config.margins.wire_m)
             places = near.low[covers][nearest] + radius * np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])
+            places[:, 2] = np.maximum(places[:, 2], self.space.low[2] + self.space.inflation)  # it may be a shore
             inside = ((places >= around.space.low) & (places <= around.space.high)).all(axis=1)
             places = places[inside & (slack_along(around.space, places) > around.space.inflation)]
             if len(places):
