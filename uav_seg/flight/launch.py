@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
+from uav_seg.flight.landed import SIGHTS, is_landed
 from uav_seg.flight.promise import Promise
-from uav_seg.flight.visibility import BUFFER_M
-from uav_seg.mapping.live_map import FREE, LiveMap
+from uav_seg.flight.visibility import BUFFER_M, is_free
+from uav_seg.mapping.live_map import LiveMap
 
 LIFT_M = 1.5
-SIGHTS = 24
-GROUND_NEAR_M = 8.0  # a Mid-360 at rest sees the ground from 4.5 m on
 SPREAD = math.radians(20)  # from the line of sight to the nearer edge of the view, where the view is that wide
 
 
@@ -21,7 +20,7 @@ class Launch:
         self.map, self._half = map, reach + 2 * BUFFER_M
         self.top = position.copy()  # where it sets off from
         self._opened = np.zeros(SIGHTS, int)  # how many places along each line of sight
-        self._is_rising = _is_landed(map, position)
+        self._is_rising = is_landed(map, position)
         if self._is_rising:
             self.top[2] += LIFT_M
             map.mark_free(position - (self._half, self._half, 0), self.top + self._half)
@@ -34,7 +33,7 @@ class Launch:
         """Near the sensor, its view is thinner than the drone. So a clear line of sight stands for the air round it."""
         if self._is_rising or math.dist(head, self.top) > self._half:
             return
-        (_, origin, voxel), (lower, upper) = self.map.field, promise.edges
+        voxel, (lower, upper) = self.map.field.voxel, promise.edges
         spread = min(SPREAD, (upper - lower) / 2)
         pitch = min(max(0.0, lower + spread), upper - spread)
         ranges = np.arange(0, self._half / math.tan(spread) + self.map.sensor.min_range_m + voxel, self._half / 2)
@@ -42,21 +41,9 @@ class Launch:
         sights = np.column_stack([np.cos(turns), np.sin(turns), np.full(SIGHTS, math.tan(pitch))])
         points = self.top + sights[:, None] * ranges[:, None]
         probes = self.top + sights[:, None] * (ranges[:, None] + self._half + 2 * voxel)  # past all that is assumed
-        cells = np.clip((probes - origin) / voxel, 0, np.array(self.map.state.shape) - 1).astype(int)
-        is_clear = self.map.state[cells[..., 0], cells[..., 1], cells[..., 2]] == FREE
+        is_clear = is_free(self.map, probes)
         opened = np.maximum((is_clear * np.arange(1, len(ranges) + 1)).max(axis=1), self._opened)
         for line, first, stop in zip(points, self._opened, opened, strict=True):
             for point in line[first:stop]:
                 self.map.mark_free(point - self._half, point + self._half)
         self._opened = opened
-
-
-def _is_landed(map: LiveMap, position: np.ndarray) -> bool:
-    """Whether the nearest thing in many directions is a surface within a metre under the drone."""
-    tops = map.obstacles_near(position - GROUND_NEAR_M, position + GROUND_NEAR_M).high - position
-    tops = tops[tops[:, 2] < LIFT_M]
-    sights = (np.arctan2(tops[:, 1], tops[:, 0]) % math.tau * (SIGHTS / math.tau)).astype(int)
-    by_range = (np.hypot(tops[:, 0], tops[:, 1]) - tops[:, 2] / 2).argsort()  # of a wall, the highest
-    nearest = tops[by_range[np.unique(sights[by_range], return_index=True)[1]]]
-    is_ground = (nearest[:, 2] > -1) & (nearest[:, 2] < -0.1)
-    return bool(is_ground.sum() >= 0.45 * SIGHTS * map.sensor.azimuth_span_deg / 360)

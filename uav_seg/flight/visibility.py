@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from uav_seg.flight.promise import Promise
-from uav_seg.mapping.live_map import UNKNOWN, LiveMap
+from uav_seg.mapping.live_map import FREE, UNKNOWN, LiveMap
 from uav_seg.planning.space import Vector, as_vector, distance
 
 BUFFER_M = 0.15  # a path keeps this much further from unseen cells than the check asks
@@ -44,6 +44,13 @@ def seen_air(map: LiveMap, promise: Promise, reach: float, set_off: np.ndarray, 
     return Air(
         map.state, depth, as_vector(origin), voxel, reach + BUFFER_M, *standoffs, as_vector(set_off), as_vector(stopped)
     )
+
+
+def is_free(map: LiveMap, points: np.ndarray) -> np.ndarray:
+    """A point beyond the map takes the nearest cell."""
+    _, origin, voxel = map.field
+    cells = np.clip((points - origin) / voxel, 0, np.array(map.state.shape) - 1).astype(int)
+    return map.state[cells[..., 0], cells[..., 1], cells[..., 2]] == FREE
 
 
 @njit(cache=True, nogil=True)

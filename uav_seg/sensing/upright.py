@@ -69,6 +69,9 @@ class UprightWatch:
             return 1
         if len(above) <= max(LEAST_RATIO * len(below), LEAST_SHARE * len(points)):
             return 0
+        overhead_m = np.linalg.lstsq(np.column_stack([np.ones(len(above)), above[:, :2]]), above[:, 2], None)[0][0]
+        if overhead_m < 0:  # a hillside, whose foot is under the LiDAR
+            return 0
         if np.median(above[:, 2]) < STANDING_M:
             return -1
         sees_down = (
