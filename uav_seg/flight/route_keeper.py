@@ -6,7 +6,8 @@ The route may cross unknown space.
 import numpy as np
 
 from uav_seg.errors import Failure, PlanningError
-from uav_seg.mapping.live_map import FREE, LiveMap
+from uav_seg.flight.visibility import is_free
+from uav_seg.mapping.live_map import LiveMap
 from uav_seg.planning.escape import exact_slack
 from uav_seg.planning.polylines import arc_length, first_metres, remainder, subdivide
 from uav_seg.planning.routing import candidate_routes, keeps_slack, smooth
@@ -102,9 +103,9 @@ def nearest_safe_point(
     safe = inside & (slack_along(space, points) >= space.inflation / 2)
     if not safe.any():
         return drone
-    cells, points = np.clip(cells[safe], 0, np.array(map.state.shape) - 1), points[safe]
+    points = points[safe]
     # Unseen space next to a wall is as likely to be the inside of the building.
-    doubt = (map.state[tuple(cells.T)] != FREE) * SAFE_POINT_CELLS * space.voxel / 2
+    doubt = ~is_free(map, points) * SAFE_POINT_CELLS * space.voxel / 2
     misses = np.linalg.norm(points - goal, axis=1) + doubt
     if held is None or np.linalg.norm(held - goal) > misses.min() + WORTH_MOVING_M or exact_slack(map, held, 0.0) < 0:
         return points[misses.argmin()]
